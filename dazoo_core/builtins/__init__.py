@@ -1,0 +1,44 @@
+"""What the core brings itself. It registers through the same hooks as any plugin."""
+
+from dazoo_core.plugins.hooks import hookimpl
+from dazoo_core.plugins.specs import BackboneSpec, MethodSpec, MetricSpec
+from dazoo_core.settings import LABELLED_SETTINGS, Setting
+
+_CLOSED: tuple[Setting, ...] = tuple(setting for setting in LABELLED_SETTINGS if setting != "open-set")
+
+
+@hookimpl
+def dazoo_methods() -> list[MethodSpec]:
+    summary = "Cross-entropy on the sources alone: the baseline"
+    return [MethodSpec("source-only", f"{__name__}.source_only:SourceOnly", summary, settings=("generalization",))]
+
+
+@hookimpl
+def dazoo_backbones() -> list[BackboneSpec]:
+    return [
+        BackboneSpec("timm", f"{__name__}.timm_backbone:build", "Any timm model, by its name alone"),
+        BackboneSpec("digit-net", f"{__name__}.digit_net:build", "Four convolutions, trained from scratch"),
+    ]
+
+
+@hookimpl
+def dazoo_metrics() -> list[MetricSpec]:
+    def metric(name: str, target: str, summary: str, settings: tuple[Setting, ...], labels: bool = True) -> MetricSpec:
+        return MetricSpec(name, f"{__name__}.metrics:{target}", summary, labels, settings)
+
+    return [
+        metric("accuracy", "Accuracy", "The share of images predicted right", LABELLED_SETTINGS),
+        metric("per-class-accuracy", "MeanRecall", "The mean recall of the classes present", _CLOSED),
+        metric("os", "MeanRecall", "The mean recall, with unknown as one class", ("open-set",)),
+        metric("os-star", "KnownRecall", "OS*: the mean recall of the known classes", ("open-set",)),
+        metric("unk", "UnknownRecall", "The recall of unknown", ("open-set",)),
+        metric("hos", "HarmonicRecall", "The harmonic mean of OS* and UNK", ("open-set",)),
+        metric("source-validation", "SourceValidation", "Accuracy on held-out source images", LABELLED_SETTINGS, False),
+        metric(
+            "information-maximisation",
+            "InformationMaximisation",
+            "Confident target predictions that use all classes",
+            ("closed-set", "open-set", "partial", "source-free", "clustering"),
+            False,
+        ),
+    ]

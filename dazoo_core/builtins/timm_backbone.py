@@ -1,0 +1,151 @@
+"""Any timm model as a backbone."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import huggingface_hub
+import timm
+import torch
+from torch import Tensor, nn
+
+from dazoo_core.builtins.weights import load_weights
+from dazoo_core.errors import DazooError, unknown_name
+from dazoo_core.interfaces.backbone import Backbone, BackboneRequest
+
+_STAGE_CONTAINERS = ("stages", "blocks", "layers")
+_LARGEST_NATIVE_SIZE = 384
+_USUAL_SIZE = 224
+
+
+def build(request: BackboneRequest) -> Backbone:
+    """A timm model without its classifier, with the normalisation of its weights."""
+    config = _pretrained_config(request.model)
+    name = f"{config.architecture}.{config.tag}" if config.tag else config.architecture
+    native = config.input_size[-1]
+    size = request.size or (native if native <= _LARGEST_NATIVE_SIZE else _USUAL_SIZE)
+    options: dict[str, Any] = {"num_classes": 0} | (
+        {"img_size": size} if config.fixed_input_size and size != native else {}
+    )
+    try:
+        network = timm.create_model(name, **options) if request.weights else _published(name, config, options)
+    except (AssertionError, TypeError, ValueError) as error:
+        raise DazooError(f"{name} cannot take images of {size} px ({error}). Use --size {native}.") from error
+    patch = getattr(getattr(network, "patch_embed", None), "patch_size", None)
+    if isinstance(patch, tuple) and size % patch[0]:
+        raise DazooError(
+            f"{name} cuts images into patches of {patch[0]} px, which {size} is no multiple of. "
+            f"Use --size {max(1, round(size / patch[0])) * patch[0]}."
+        )
+    if request.weights and request.weights != "random":
+        load_weights(network, request.weights, name)
+    return TimmBackbone(name, network, size, config.mean, config.std, pretrained=request.weights != "random")
+
+
+def _pretrained_config(name: str) -> Any:
+    architecture = name.partition(".")[0]
+    if not timm.is_model(architecture):
+        error = unknown_name("backbone", architecture, timm.list_models(), limit=0)
+        raise DazooError(f"{str(error).partition(' Choose')[0]} See `dazoo list backbones`.")
+    try:
+        config = copy.copy(timm.models.get_pretrained_cfg(name)) or timm.models.PretrainedCfg()
+    except RuntimeError:
+        raise unknown_name("weight tag", name, timm.list_pretrained(f"{architecture}.*")) from None
+    config.architecture = architecture
+    return config
+
+
+def _published(name: str, config: Any, options: dict[str, Any]) -> nn.Module:
+    if not config.has_weights:
+        raise DazooError(f"timm has no weights for {name}. Give --weights FILE, or --weights random.")
+    # Weights that are already on disk load without asking the network.
+    local = config.hf_hub_id and huggingface_hub.try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
+    overlay = {"file": local, "custom_load": False} if isinstance(local, str) else None
+    try:
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+    except (AssertionError, TypeError):
+        raise
+    except Exception as error:
+        raise DazooError(
+            f"Cannot get the weights of {name} ({type(error).__name__}). "
+            "Check the network, or give a local file with --weights FILE."
+        ) from error
+
+
+class _CutReachedError(Exception):
+    def __init__(self, activations: Tensor) -> None:
+        self.activations = activations
+
+
+class _Cut(nn.Module):
+    def forward(self, activations: Tensor, *_: object, **__: object) -> Tensor:
+        raise _CutReachedError(activations)
+
+
+class _Front(nn.Module):
+    """Runs a model's own forward code up to its `_Cut`, so that no family needs that code rewritten."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> Tensor:
+        try:
+            self.model(images)
+        except _CutReachedError as reached:
+            return reached.activations
+        raise RuntimeError("The model never reached its cut.")
+
+
+class _Pool(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model: Any = model
+
+    def forward(self, activations: Tensor) -> Tensor:
+        return self.model.forward_head(activations)
+
+
+class TimmBackbone(Backbone):
+    """Finds stages by timm's naming conventions. `split` checks that the cut changes no output."""
+
+    def stages(self) -> list[nn.Module]:
+        children = dict(self.network.named_children())
+        for name in _STAGE_CONTAINERS:
+            if isinstance(children.get(name), nn.Sequential | nn.ModuleList):
+                return list(children[name].children())
+        return [child for name, child in children.items() if name[:-1] in ("layer", "s") and name[-1].isdigit()]
+
+    def cut(self, stage: nn.Module) -> tuple[nn.Module, nn.Module]:
+        model: Any = self.network
+        stages = self.stages()
+        images = torch.zeros(1, 3, self.size, self.size)
+        called, activations = _calls([*stages, *model.children()], lambda: model.forward_features(images))
+        start = called.index(stage)
+        rest = [module for module in called[start:] if module in stages or stage not in module.children()]
+
+        pool = copy.deepcopy(model)
+        in_head, _ = _calls(list(pool.children()), lambda: pool.forward_head(activations))
+        for name, child in list(pool.named_children()):
+            if child not in in_head:
+                setattr(pool, name, nn.Identity())
+        for name, _ in list(pool.named_parameters(recurse=False)):
+            setattr(pool, name, None)
+
+        for name, module in list(model.named_modules()):
+            if module in rest:
+                owner, _, attribute = name.rpartition(".")
+                setattr(model.get_submodule(owner), attribute, _Cut() if module is stage else nn.Identity())
+        return _Front(model), nn.Sequential(*rest, _Pool(pool))
+
+
+@torch.no_grad()
+def _calls(watched: list[nn.Module], run: Callable[[], Tensor]) -> tuple[list[nn.Module], Tensor]:
+    """The watched modules in the order in which `run` finishes them, and its result."""
+    called: list[nn.Module] = []
+    hooks = [module.register_forward_hook(lambda module, *_: called.append(module)) for module in set(watched)]
+    try:
+        return called, run()
+    finally:
+        for hook in hooks:
+            hook.remove()

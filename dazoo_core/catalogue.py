@@ -1,0 +1,86 @@
+"""`dazoo list` and `dazoo info`: what is installed. Only backbones and `describe` import torch."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+from dazoo_core.errors import DazooError, unknown_name
+from dazoo_core.plugins.registry import KINDS, Kind, registry
+from dazoo_core.settings import reach
+
+LISTS = ("methods", "backbones", "datasets", "metrics", "plugins")
+
+
+def available(kind: str) -> list[dict[str, Any]]:
+    """One object with a `name` for each installed method, backbone, dataset, metric or plugin."""
+    if kind not in LISTS:
+        raise unknown_name("kind", kind, LISTS)
+    if kind == "plugins":
+        return [
+            {"name": p.name, "package": p.distribution, "version": p.version, "state": p.error or "ok"}
+            for p in registry().plugins
+        ]
+    found = [_summary(spec, plugin) for spec, plugin in registry().offers(kind)]  # type: ignore[arg-type]
+    if kind == "backbones":
+        import timm
+
+        found += [{"name": name, "summary": "", "package": "timm"} for name in timm.list_pretrained()]
+    return found
+
+
+def describe(name: str) -> dict[str, Any]:
+    """What there is to know about a method, backbone, data set or metric."""
+    kinds: list[Kind] = [kind for kind in KINDS if kind != "commands" and name.lower() in registry().names(kind)]
+    if not kinds:
+        return _describe_timm_model(name)
+    spec, plugin = registry().find(kinds[0], name)
+    loaded = spec.load()
+    facts = {"kind": kinds[0][:-1], **_summary(spec, plugin), "about": inspect.getdoc(loaded) or ""}
+    if kinds[0] != "methods":
+        return facts
+    config = loaded.config_class()
+    return facts | {
+        "settings": list(reach(loaded.settings)),
+        "needs": dataclasses.asdict(loaded.needs),
+        "default_steps": loaded.default_steps,
+        "default_batch": loaded.default_batch,
+        "variants": {variant: dict(options) for variant, options in loaded.variants.items()},
+        "options": [
+            {"name": key, "default": field.default, "with_tune_head": config.head_defaults.get(key, field.default)}
+            | {"description": field.description or _inherited_description(config, key)}
+            for key, field in config.model_fields.items()
+        ],
+    }
+
+
+def _summary(spec: Any, plugin: Any) -> dict[str, Any]:
+    fields = {field.name: getattr(spec, field.name) for field in dataclasses.fields(spec) if field.name != "target"}
+    return fields | {"package": plugin.distribution}
+
+
+def _inherited_description(config: type, key: str) -> str:
+    """A subclass that only changes a default keeps its base's description."""
+    fields = (getattr(base, "model_fields", {}).get(key) for base in config.__mro__)
+    return next((field.description for field in fields if field and field.description), "")
+
+
+def _describe_timm_model(name: str) -> dict[str, Any]:
+    import timm
+
+    if not timm.is_model(name.partition(".")[0]):
+        registry().find("methods", name)
+    try:
+        config = timm.models.get_pretrained_cfg(name)
+    except RuntimeError:
+        raise unknown_name("weight tag", name, timm.list_pretrained(f"{name.partition('.')[0]}.*")) from None
+    if config is None:
+        raise DazooError(f"timm has no weights for {name}. Train it with --weights FILE or --weights random.")
+    return {
+        "kind": "backbone",
+        "name": ".".join(filter(None, (name.partition(".")[0], config.tag))),
+        "native_size": config.input_size[-1],
+        "mean": config.mean,
+        "std": config.std,
+        "licence": config.license or "see its model card",
+        "package": "timm",
+    }

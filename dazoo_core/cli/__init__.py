@@ -1,0 +1,65 @@
+"""The `dazoo` command. Each subcommand is a thin shell over a public function, loaded on first use."""
+
+import sys
+
+import click
+
+from dazoo_core.errors import explain
+from dazoo_core.plugins.registry import first_party, registry
+from dazoo_core.plugins.specs import CommandSpec
+
+_CORE_COMMANDS = [
+    CommandSpec("list", f"{__name__}.catalogue:list_command", "List methods, backbones, datasets, metrics or plugins."),
+    CommandSpec("info", f"{__name__}.catalogue:info_command", "Show a method's paper, settings and options."),
+    CommandSpec("train", f"{__name__}.train:train_command", "Train one model."),
+    CommandSpec("bench", f"{__name__}.bench:bench_command", "Cross methods with backbones, tasks and seeds."),
+    CommandSpec("predict", f"{__name__}.models:predict_command", "Predict for images with a saved model."),
+    CommandSpec("eval", f"{__name__}.models:eval_command", "Score a saved model on labelled images."),
+    CommandSpec("cache", f"{__name__}.cache:cache_command", "Show or clear the cache."),
+]
+
+
+class _Commands(click.Group):
+    def _specs(self) -> dict[str, CommandSpec]:
+        return {spec.name: spec for spec in (*(spec for spec, _ in registry().offers("commands")), *_CORE_COMMANDS)}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(self._specs())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for spec in _CORE_COMMANDS:
+            if spec.name == cmd_name:
+                return spec.load()
+        if cmd_name in self._specs() or cmd_name in first_party("commands"):
+            return registry().find("commands", cmd_name)[0].load()
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, spec.summary) for name, spec in sorted(self._specs().items())])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="dazoo")
+@click.option("--debug", is_flag=True, expose_value=False, help="Show the traceback of an error.")
+def dazoo() -> None:
+    """Train on labelled images from one place, and do well on unlabelled images from another."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line. Any error ends in one message, unless `--debug` stands anywhere in it."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = dazoo.main([a for a in arguments if a != "--debug"], "dazoo", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except click.Abort as error:
+        click.echo(str(error.__cause__ or "") or "Stopped. The same command goes on from here.", err=True)
+        status = 130
+    except Exception as error:
+        if "--debug" in arguments:
+            raise
+        click.echo(f"Error: {explain(error)}", err=True)
+        status = 1
+    sys.exit(status if isinstance(status, int) else 0)

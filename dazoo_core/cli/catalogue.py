@@ -1,0 +1,67 @@
+"""`dazoo list` and `dazoo info`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+from rich import box
+from rich.table import Table
+
+from dazoo_core.catalogue import LISTS, available, describe
+from dazoo_core.commands import output, print_json
+from dazoo_core.plugins.registry import registry
+
+
+@click.command("list")
+@click.argument("kind", type=click.Choice(LISTS, case_sensitive=False))
+@click.option("--json", "as_json", is_flag=True, help="Print a list of objects.")
+def list_command(kind: str, as_json: bool) -> None:
+    """List what is installed."""
+    found = available(kind)
+    if as_json:
+        print_json(found)
+    elif kind == "backbones":  # over a thousand, so lines that grep can read
+        click.echo("\n".join(f"{entry['name']}  {entry['summary']}".rstrip() for entry in found))
+    elif found:
+        output.print(_table(found))
+    else:
+        output.print(f"No {kind} are installed.")
+    for plugin in registry().plugins:
+        if plugin.error:
+            click.echo(f"The plugin {plugin.distribution} is broken and was left out: {plugin.error}", err=True)
+
+
+@click.command("info")
+@click.argument("name")
+@click.option("--json", "as_json", is_flag=True, help="Print an object.")
+def info_command(name: str, as_json: bool) -> None:
+    """Show the paper, settings, options and defaults of a method, or a backbone, data set or metric."""
+    facts = describe(name)
+    if as_json:
+        print_json(facts)
+        return
+    about, options = facts.pop("about", ""), facts.pop("options", [])
+    for key, value in facts.items():
+        if text := _text(value):
+            output.print(f"{key.replace('_', ' ')}: {text}")
+    if about:
+        output.print(f"\n{about}\n", soft_wrap=True)
+    if options:
+        output.print(_table(options))
+
+
+def _table(entries: Sequence[dict[str, Any]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for key in entries[0]:
+        table.add_column(key.replace("_", " "), no_wrap=key == "name", overflow="fold")
+    for entry in entries:
+        table.add_row(*map(_text, entry.values()))
+    return table
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(
+            f"{key} ({_text(own)})" if isinstance(own, dict) else f"{key}={_text(own)}" for key, own in value.items()
+        )
+    return ", ".join(map(_text, value)) if isinstance(value, list | tuple) else str(value)

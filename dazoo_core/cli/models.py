@@ -1,0 +1,39 @@
+"""`dazoo predict` and `dazoo eval`."""
+
+import click
+
+import dazoo_core
+from dazoo_core.commands import output, print_json
+
+_device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+
+
+@click.command("predict")
+@click.argument("run")
+@click.argument("images", nargs=-1, required=True)
+@click.option("--out", metavar="FILE.csv", help="Write a table. Without it, predictions are printed.")
+@_device
+def predict_command(run: str, images: tuple[str, ...], out: str | None, device: str) -> None:
+    """Predict with the model in RUN for image files, or folders of them."""
+    rows = dazoo_core.predict(run, images, out, device)
+    if out:
+        output.print(f"Wrote {len(rows):,} predictions to {out}", soft_wrap=True)
+    else:
+        click.echo("\n".join(f"{row.path}\t{row.prediction}\t{row.confidence:.3f}" for row in rows))
+
+
+@click.command("eval")
+@click.argument("run")
+@click.argument("labelled")
+@click.option("--json", "as_json", is_flag=True, help="Print the scores by domain and metric.")
+@_device
+def eval_command(run: str, labelled: str, as_json: bool, device: str) -> None:
+    """Score the model in RUN on a folder with one folder for each class."""
+    scores = dazoo_core.evaluate(run, labelled, device)
+    if as_json:
+        print_json(scores)
+        return
+    for domain, own in scores.items():
+        output.print(
+            f"{domain}: " + ", ".join(f"{metric} {value:.1f}" for metric, value in own.items()), soft_wrap=True
+        )

@@ -1,0 +1,163 @@
+"""What a run and a grid can be asked to do. Unknown keys are errors."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+)
+
+from dazoo_core.settings import Setting
+
+DEFAULT_BACKBONE = "resnet50.tv_in1k"
+
+
+def _as_tuple(value: Any) -> Any:
+    if isinstance(value, str):
+        return tuple(part.strip() for part in value.split(",") if part.strip())
+    return value if isinstance(value, list | tuple | range) else (value,)
+
+
+def _tune(value: Any) -> str | int:
+    text = str(value).strip().lower()
+    if text in ("all", "head"):
+        return text
+    if not text.isdecimal():
+        raise ValueError("give 'all', 'head' or the number of last stages to train")
+    return int(text) or "head"
+
+
+def _folded(value: Any) -> Any:
+    return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+
+
+Commas = BeforeValidator(_as_tuple)
+Names = Annotated[tuple[str, ...], Commas]
+Tune = Annotated[Literal["all", "head"] | int, PlainValidator(_tune)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Options(BaseModel):
+    """A frozen set of options that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, and not left to their defaults."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class SharedConfig(Options):
+    """The options that `train` and `bench` share."""
+
+    data: Any = Field(default=None, description="A folder of domains, a manifest, NAME:FOLDER or a Dataset.")
+    out: UserPath = Field(description="The output folder. The same command with the same folder resumes.")
+    setting: Annotated[Setting, BeforeValidator(_folded)] = Field(default="closed-set", description="The kind of task.")
+    known: Names = Field(
+        default=(), description="Open-set: the source's classes. Partial: the target's. Or a data set's named split."
+    )
+    clusters: Annotated[int, Field(ge=2)] | None = Field(
+        default=None, description="Clustering: how many clusters. By default, the number of class folders."
+    )
+    threshold: float = Field(
+        default=0.8, gt=0, lt=1, description="Open-set: answer 'unknown' when no class reaches this probability."
+    )
+    tune: Tune = Field(default="all", description="What of the backbone trains: all, the last N stages, or head.")
+    size: Annotated[int, Field(ge=8, le=4096)] | None = Field(
+        default=None, description="The side of input images. By default, the backbone's."
+    )
+    augment: str | None = Field(
+        default=None,
+        description="none, flip, crop, standard, study, shift or strong. "
+        "By default none with a frozen trunk, otherwise the data set's.",
+    )
+    cached_views: int = Field(
+        default=4, ge=2, le=64, description="Augmented views of each image that a frozen trunk caches, when asked to."
+    )
+    steps: PositiveInt | None = Field(
+        default=None, description="Training steps. By default 500 for head, 2000 for N stages, the paper's for all."
+    )
+    batch: Annotated[int, Field(ge=2)] | None = Field(
+        default=None,
+        description="Source images a step, over all processes; the target gives as many. "
+        "By default the method's, mostly 32.",
+    )
+    select: str = Field(
+        default="auto", description="The rule that chooses the checkpoint: auto, last, a label-free metric or oracle."
+    )
+    evaluations: PositiveInt = Field(default=5, description="How many checkpoints the rule chooses among.")
+    holdout: float = Field(
+        default=0.1, ge=0, lt=1, description="The share of each source class kept for validation, if it has no split."
+    )
+    head_init: str | None = Field(
+        default=None,
+        description="Start the head from class embeddings: 'text' for an image-text backbone's, or a file of them.",
+    )
+    freeze_bn: bool = Field(default=False, description="Keep the backbone's batch-norm statistics as pre-trained.")
+    precision: Literal["auto", "fp32", "bf16", "fp16", "fp64"] = Field(
+        default="auto", description="auto trains the backbone in bf16 where that is faster, and evaluates in fp32."
+    )
+    clip: PositiveFloat | None = Field(default=None, description="Clip each update's gradient to this norm.")
+    device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")
+    threads: PositiveInt | None = Field(
+        default=None, description="CPU threads for training. By default 1 with --tune head, otherwise all."
+    )
+    compile: bool = Field(default=False, description="Compile the backbone with torch.compile.")
+    grad_checkpointing: bool = Field(default=False, description="Recompute activations to save memory.")
+    checkpoint_seconds: float = Field(default=30, ge=0, description="The least time between two saved states.")
+
+
+# These change how a run executes, not what it is, so a run may resume with other values.
+EXECUTION_OPTIONS = frozenset({"out", "device", "threads", "compile", "grad_checkpointing", "checkpoint_seconds"})
+
+
+class RunConfig(SharedConfig):
+    """One training run."""
+
+    source: Names = Field(default=(), description="The labelled domains, separated by commas.")
+    target: Names = Field(min_length=1, description="The domains to do well on. Their labels only score.")
+    method: Any = Field(default="source-only", description="A method as NAME or NAME:VARIANT, or a Method class.")
+    variant: str | None = Field(default=None, description="A label for these options in tables.")
+    options: dict[str, Any] = Field(default={}, description="The method's options.")
+    backbone: Any = Field(
+        default=DEFAULT_BACKBONE, description="A timm name, a plugin's backbone, NAME@WEIGHTS or an nn.Module."
+    )
+    weights: str | None = Field(default=None, description="A file of backbone weights, or 'random' for none.")
+    start: UserPath | None = Field(
+        default=None, description="A saved run to adapt, with no source data. It brings its backbone and classes."
+    )
+    seed: Seed = Field(default=0, description="The seed of initial weights, sampling and augmentation.")
+
+
+class GridConfig(SharedConfig):
+    """Every method crossed with every backbone, task and seed."""
+
+    methods: Annotated[tuple[Any, ...], Commas] = Field(
+        default=("all",), min_length=1, description="Methods as NAME or NAME:VARIANT, separated by commas, or all."
+    )
+    backbones: Annotated[tuple[Any, ...], Commas] = Field(
+        default=(DEFAULT_BACKBONE,), min_length=1, description="Backbones, separated by commas."
+    )
+    tasks: Names = Field(
+        default=(),
+        description="pairs, leave-one-out, or a list such as photo:cartoon,photo+sketch:cartoon. "
+        "By default leave-one-out for generalization and clustering, otherwise pairs.",
+    )
+    seeds: Annotated[tuple[Seed, ...], Commas] = Field(
+        default=(0,), min_length=1, description="Seeds, separated by commas."
+    )
+    options: dict[str, dict[str, Any]] = Field(
+        default={}, description="Options by method name. Those under 'method' go to every method that has them."
+    )
+    jobs: NonNegativeInt = Field(
+        default=0, description="Cells to run at once. 0 is one for each GPU, or for each core with --tune head."
+    )

@@ -1,0 +1,1 @@
+"""From files to batches: layouts, the disk cache, sampling and augmentation."""

@@ -1,0 +1,113 @@
+"""One remembered, parallel pass that hashes and verifies a domain's images."""
+
+import io
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from PIL import Image
+
+from dazoo_core.data.images import DECODER_VERSION, in_threads, open_image, to_rgb
+from dazoo_core.data.store import KEY, KEY_BYTES, Array, Store
+from dazoo_core.errors import DazooError, listing
+from dazoo_core.files import digest
+from dazoo_core.interfaces.dataset import Domain
+from dazoo_core.progress import progress_bar
+
+UNREADABLE = b"!" * KEY_BYTES
+_BLOCK = 64
+_CLOCK_TICK_NS = 20_000_000
+
+
+def content_keys(domain: Domain) -> Array:
+    """A hash of each image's content, or `UNREADABLE`. A file is read again only when it has changed."""
+    label, everything = f"Checking {domain.name}", np.arange(len(domain))
+
+    def hashes(positions: Array) -> Iterator[Array]:
+        def block(start: int) -> Array:
+            keys = [_content_key(domain, at) for at in positions[start : start + _BLOCK].tolist()]
+            return np.array(keys, KEY).view(np.uint8).reshape(-1, KEY_BYTES)
+
+        # Pillow only warns below its own limit; ours is lower and refuses.
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            yield from in_threads(block, range(0, len(positions), _BLOCK), 1 if domain.reader else None)
+
+    if domain.reader is None and len(domain):
+        place = os.path.commonprefix(list(domain.paths)).rpartition(os.sep)[0]  # noqa: RUF071
+        store = Store("index", (place, DECODER_VERSION), (KEY_BYTES,), np.uint8)
+        if stored := store.rows(_signatures(domain), hashes, label):
+            keys = stored.read(everything).view(KEY).ravel()
+            # The cause may have been passing, such as a network fault.
+            for at in np.flatnonzero(keys == UNREADABLE).tolist():
+                keys[at] = _content_key(domain, at)
+            return keys
+    blocks = [np.empty((0, KEY_BYTES), np.uint8)]
+    with progress_bar(label, len(domain)) as advance:
+        for block in hashes(everything):
+            blocks.append(block)
+            advance(len(block))
+    return np.concatenate(blocks).view(KEY).ravel()
+
+
+def unreadable_images(domain: Domain, keys: Array, limit: int | None = None) -> list[str]:
+    """`path (cause)` for each image that cannot be read."""
+    found = []
+    for at in np.flatnonzero(keys == UNREADABLE)[:limit].tolist():
+        try:
+            _hash_and_verify(domain, at)
+        except Exception as error:
+            cause = "not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+            found.append(f"{domain.paths[at]} ({getattr(cause, 'strerror', None) or cause})")
+    return found
+
+
+def verified_keys(domain: Domain) -> Array:
+    """`content_keys`, or an error that names the images that cannot be read."""
+    if not len(domain):
+        raise DazooError(f"The domain {domain.name!r} has no images. Check its path and the files' extensions.")
+    keys = content_keys(domain)
+    if count := int((keys == UNREADABLE).sum()):
+        raise DazooError(
+            f"{count} of the images in {domain.name!r} cannot be read. Repair or remove them: "
+            f"{listing(unreadable_images(domain, keys, 20), 20)}{' and more' if count > 20 else ''}"
+        )
+    return keys
+
+
+def _signatures(domain: Domain) -> Array:
+    """What tells that a file has not changed. The change time cannot be set back, unlike the other."""
+    signatures = np.empty(len(domain), KEY)
+    with progress_bar(f"Listing {domain.name}", len(domain)) as advance:
+        for at, path in enumerate(domain.paths):
+            try:
+                stat = os.stat(path)  # noqa: PTH116 (a Path for each of 600,000 files is slow)
+                # Within a tick of the file clock, a second write would leave the same times.
+                now = time.time_ns()
+                fresh = now if 0 <= now - stat.st_ctime_ns < _CLOCK_TICK_NS else 0
+                facts = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino} {fresh}"
+            except OSError:
+                facts = "missing"
+            signatures[at] = xxhash.xxh3_128_hexdigest(os.fsencode(f"{path} {facts}"))
+            if at % 1000 == 999:
+                advance(1000)
+    return signatures
+
+
+def _content_key(domain: Domain, at: int) -> bytes:
+    try:
+        return _hash_and_verify(domain, at).encode()
+    except Exception:  # decoders raise many kinds; unreadable_images reports the cause
+        return UNREADABLE
+
+
+def _hash_and_verify(domain: Domain, at: int) -> str:
+    if domain.reader:
+        image = to_rgb(domain.reader(at))
+        return digest(image.tobytes(), image.size)
+    content = Path(domain.paths[at]).read_bytes()
+    open_image(io.BytesIO(content), side=1)
+    return xxhash.xxh3_128_hexdigest(content)

@@ -1,0 +1,137 @@
+"""Rows of equal shape on disk, addressed by a hash of what they were computed from.
+
+A store is a folder of immutable safetensors shards, each with `keys` and `rows`. Shards appear whole, and
+writers take turns under a lock, so processes and machines can share one.
+"""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from filelock import FileLock
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from dazoo_core.data.cache import cache_folder, make_room
+from dazoo_core.files import digest, remove_partial_files, whole_file
+from dazoo_core.progress import note, progress_bar
+
+KEY_BYTES = 32
+KEY = f"S{KEY_BYTES}"
+_SHARD_BYTES = 64 * 2**20
+_SHARD_SECONDS = 20
+
+Array = NDArray[Any]
+Compute = Callable[[Array], Iterator[Array]]
+"""Given positions among the keys, yields their rows in order, a block at a time."""
+
+
+@dataclass(frozen=True)
+class _Shard:
+    path: Path
+    keys: Array
+    rows_offset: int
+
+
+class StoredRows:
+    """Reads rows by their position among the keys asked for. It maps no file, so memory stays small."""
+
+    def __init__(self, store: "Store", shards: list[_Shard], shard_of: Array, row_of: Array) -> None:
+        self._store, self._shards, self._shard_of, self._row_of = store, shards, shard_of, row_of
+
+    def read(self, positions: Array) -> Array:
+        """Raises `FileNotFoundError` if the store has been evicted or cleared meanwhile."""
+        store = self._store
+        rows = np.empty((len(positions), *store.shape), store.dtype)
+        shard_of, row_of = self._shard_of[positions], self._row_of[positions]
+        order = np.argsort(shard_of, kind="stable")
+        for wanted in np.split(order, np.flatnonzero(np.diff(shard_of[order])) + 1) if len(order) else ():
+            shard = self._shards[shard_of[wanted[0]]]
+            with shard.path.open("rb", buffering=0) as file:
+                for at, row in zip(wanted.tolist(), row_of[wanted].tolist(), strict=True):
+                    file.seek(shard.rows_offset + row * store.row_bytes)
+                    if file.readinto(rows[at].data) != store.row_bytes:
+                        raise FileNotFoundError(shard.path)
+        return rows
+
+
+class Store:
+    """The rows of one `kind` that were computed in the way that `recipe` describes."""
+
+    def __init__(self, kind: str, recipe: object, shape: tuple[int, ...], dtype: Any) -> None:
+        self.shape, self.dtype = shape, np.dtype(dtype)
+        self.row_bytes = math.prod(shape) * self.dtype.itemsize
+        self.folder = cache_folder() / f"{kind}-{digest(recipe, shape, self.dtype.str)}"
+
+    def rows(self, keys: Array, compute: Compute, label: str) -> StoredRows | None:
+        """The rows of these keys, computing the missing ones first. `None` if they do not fit the cache."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with suppress(PermissionError):
+            os.utime(self.folder)
+        found, missing = self._locate(keys)
+        if len(missing):
+            with FileLock(self.folder / ".lock"):
+                remove_partial_files(self.folder)
+                _, missing = self._locate(keys)  # whoever held the lock may have computed them
+                needed = len(missing) * (self.row_bytes + KEY_BYTES)
+                if len(missing) and not make_room(needed):
+                    note(
+                        f"{label}: {needed / 1e9:.1f} GB do not fit the cache, so they are computed when needed. "
+                        "DAZOO_CACHE moves the cache, and DAZOO_CACHE_GB raises its limit."
+                    )
+                    return None
+                self._fill(keys[missing], compute(missing), label)
+            found, missing = self._locate(keys)
+        return None if len(missing) else found
+
+    def _locate(self, keys: Array) -> tuple[StoredRows | None, Array]:
+        """Where the keys are, and the position of each distinct key that is nowhere."""
+        shards = [shard for path in sorted(self.folder.glob("*.safetensors")) if (shard := _open_shard(path))]
+        stored = np.concatenate([np.array([b""], KEY), *(shard.keys for shard in shards)])
+        order = np.argsort(stored, kind="stable")
+        at = order[np.searchsorted(stored, keys, sorter=order).clip(max=len(stored) - 1)]
+        absent = np.flatnonzero(stored[at] != keys)
+        if len(absent):
+            return None, np.sort(absent[np.unique(keys[absent], return_index=True)[1]])
+        starts = np.cumsum([1, *(len(shard.keys) for shard in shards)])
+        shard_of = np.searchsorted(starts, at, side="right") - 1
+        return StoredRows(self, shards, shard_of, at - starts[shard_of]), absent
+
+    def _fill(self, keys: Array, blocks: Iterator[Array], label: str) -> None:
+        held: list[Array] = []
+        count, due = 0, time.monotonic() + _SHARD_SECONDS
+        with progress_bar(label, len(keys)) as advance:
+            for block in blocks:
+                held.append(block)
+                count += len(block)
+                advance(len(block))
+                if count == len(keys) or count * self.row_bytes >= _SHARD_BYTES or time.monotonic() > due:
+                    self._write_shard(keys[:count], np.concatenate(held))
+                    keys, held, count, due = keys[count:], [], 0, time.monotonic() + _SHARD_SECONDS
+
+    def _write_shard(self, keys: Array, rows: Array) -> None:
+        tensors = {"keys": np.ascontiguousarray(keys).view(np.uint8), "rows": np.ascontiguousarray(rows, self.dtype)}
+        with whole_file(self.folder / f"{digest(keys.tobytes())}.safetensors") as scratch:
+            scratch.write_bytes(safetensors.numpy.save(tensors))
+
+
+def _open_shard(path: Path) -> _Shard | None:
+    """A shard's keys, or `None` if it is gone or cut off; its rows are then computed again."""
+    try:
+        with safe_open(path, "np") as tensors:
+            keys = tensors.get_tensor("keys").view(KEY)
+        with path.open("rb") as file:
+            length = int.from_bytes(file.read(8), "little")
+            start = json.loads(file.read(length))["rows"]["data_offsets"][0]
+    except (SafetensorError, FileNotFoundError):
+        path.unlink(missing_ok=True)
+        return None
+    return _Shard(path, keys, 8 + length + start)

@@ -1,0 +1,1 @@
+"""Backbone, Method, Dataset and Metric: what plugins implement."""

@@ -1,0 +1,1 @@
+"""Layers, losses and tensor helpers that several methods need."""

@@ -1,0 +1,39 @@
+"""Schedules and quantities that several losses are built from."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+def ramp(progress: float, steepness: float = 10.0) -> float:
+    """`2 / (1 + exp(-steepness * progress)) - 1`: rises from 0 towards 1 over a run."""
+    return math.tanh(steepness * progress / 2)
+
+
+def entropy(probabilities: Tensor, epsilon: float = 0.0) -> Tensor:
+    """The entropy of each row, in nats. `epsilon` goes inside the logarithm, as some papers have it."""
+    floor = torch.finfo(probabilities.dtype).tiny
+    return -(probabilities * (probabilities + epsilon).clamp_min(floor).log()).sum(-1)
+
+
+def certainty_weights(probabilities: Tensor) -> Tensor:
+    """`1 + exp(-entropy)` for each row, scaled to mean 1 and detached."""
+    weights = 1 + torch.exp(-entropy(probabilities.detach(), 1e-5))
+    return weights / weights.mean()
+
+
+def information(probabilities: Tensor) -> Tensor:
+    """The entropy of the mean row less the mean entropy: high for confident, diverse predictions."""
+    return entropy(probabilities.mean(0)) - entropy(probabilities).mean()
+
+
+def log_complement(logits: Tensor, classes: Tensor) -> Tensor:
+    """`log(1 - softmax(logits)[class])` for each row, finite also when the softmax saturates."""
+    others = logits.scatter(1, classes[:, None], -math.inf)
+    return others.logsumexp(1) - logits.logsumexp(1)
+
+
+def mean_vote(logits: Tensor) -> Tensor:
+    """From `(heads, n, classes)` logits, `(n, classes)` logits whose softmax is the heads' mean softmax."""
+    return logits.log_softmax(-1).logsumexp(0) - math.log(len(logits))

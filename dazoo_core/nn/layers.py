@@ -1,0 +1,47 @@
+"""Small networks that sit on a backbone's features."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def dense(inputs: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:
+    """Linear, batch norm and ReLU, then dropout if asked: the standard neck."""
+    block = nn.Sequential(nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU())
+    return block.append(nn.Dropout(dropout)) if dropout else block
+
+
+class Discriminator(nn.Sequential):
+    """Two dense blocks and a linear layer, from `(n, inputs)` to `(n, outputs)` domain logits.
+
+    Give it all domains in one batch: in separate passes its batch norm erases their difference.
+    """
+
+    def __init__(self, inputs: int, width: int = 1024, outputs: int = 1) -> None:
+        super().__init__(dense(inputs, width), dense(width, width), nn.Linear(width, outputs))
+
+
+class _Reverse(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, strength: float) -> Tensor:
+        ctx.strength = strength
+        return features.view_as(features)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return -ctx.strength * gradient, None
+
+
+def reverse_gradient(features: Tensor, strength: float = 1.0) -> Tensor:
+    """The identity forwards; backwards, the gradient times `-strength`."""
+    return _Reverse.apply(features, strength)
+
+
+def domain_loss(logits: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Mean binary cross-entropy of `(2n, 1)` logits: the first half is source (1), the rest target (0)."""
+    logits = logits.flatten()
+    is_source = torch.zeros_like(logits)
+    is_source[: len(logits) // 2] = 1
+    return F.binary_cross_entropy_with_logits(logits, is_source, weights)

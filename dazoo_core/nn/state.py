@@ -1,0 +1,72 @@
+"""Tensors in and out of modules and safetensors files."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+import xxhash
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+
+from dazoo_core.errors import DazooError
+from dazoo_core.files import whole_file
+
+State = dict[str, Tensor]
+
+
+def copy_state(tensors: Mapping[str, Tensor]) -> State:
+    """Independent, contiguous copies on the CPU: safetensors refuses aliased and channels-last tensors."""
+    return {
+        key: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format).contiguous()
+        for key, tensor in tensors.items()
+    }
+
+
+def load_state(module: nn.Module, state: Mapping[str, Tensor], strict: bool = True) -> None:
+    """Load weights. Buffers take their saved shape, so a method may fit one whose size the data decides."""
+    for key, buffer in list(module.named_buffers()):
+        if key in state and state[key].shape != buffer.shape:
+            owner, _, name = key.rpartition(".")
+            setattr(module.get_submodule(owner), name, buffer.new_empty(state[key].shape))
+    module.load_state_dict(state, strict=strict)
+
+
+def prefixed(prefix: str, state: Mapping[str, Tensor]) -> State:
+    """The same tensors under `prefix.key`."""
+    return {f"{prefix}.{key}": tensor for key, tensor in state.items()}
+
+
+def under(prefix: str, state: Mapping[str, Tensor]) -> State:
+    """The tensors under `prefix.`, without it."""
+    start = f"{prefix}."
+    return {key.removeprefix(start): tensor for key, tensor in state.items() if key.startswith(start)}
+
+
+def state_digest(module: nn.Module) -> str:
+    """A hash of a module's weights."""
+    state = xxhash.xxh3_128()
+    for key, tensor in module.state_dict().items():
+        state.update(key.encode())
+        state.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
+    return state.hexdigest()
+
+
+def save_tensors(path: Path, tensors: State, metadata: Mapping[str, Any]) -> None:
+    """Write a safetensors file, whole or not at all. Each metadata value is stored as JSON."""
+    texts = {key: json.dumps(value) for key, value in metadata.items()}
+    with whole_file(path) as scratch:
+        # save_file would make the file private to its owner and hide the cause of a failed write.
+        scratch.write_bytes(safetensors.torch.save(tensors, texts))
+
+
+def load_tensors(path: Path) -> tuple[State, dict[str, Any]]:
+    """Read a file that `save_tensors` wrote."""
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = {key: json.loads(text) for key, text in (file.metadata() or {}).items()}
+            return {key: file.get_tensor(key) for key in file.keys()}, metadata  # noqa: SIM118
+    except (SafetensorError, ValueError) as error:
+        raise DazooError(f"{path} is cut off, or is not a file that dazoo wrote ({error}).") from error

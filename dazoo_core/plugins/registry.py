@@ -1,0 +1,102 @@
+"""Discovery of installed plugins through the `dazoo` entry-point group."""
+
+import functools
+import importlib
+import tomllib
+from dataclasses import dataclass, field
+from importlib import metadata, resources
+from typing import Any, Literal, get_args
+
+import pluggy
+
+from dazoo_core.errors import DazooError, explain, unknown_name
+from dazoo_core.plugins import hooks
+from dazoo_core.plugins.specs import Spec
+
+Kind = Literal["methods", "backbones", "datasets", "metrics", "commands"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@dataclass
+class Plugin:
+    """One entry point, and what it offers or why it could not load."""
+
+    name: str
+    distribution: str
+    version: str
+    offers: dict[Kind, list[Any]] = field(default_factory=dict)
+    error: str | None = None
+
+
+class Registry:
+    """Everything on offer, by kind and name."""
+
+    def __init__(self) -> None:
+        self.plugins: list[Plugin] = []
+        self._manager = pluggy.PluginManager("dazoo")
+        self._manager.add_hookspecs(hooks)
+
+    def add(self, plugin: Plugin, module_name: str) -> None:
+        """Import a plugin and ask what it offers. A failure is recorded, so that the others still load."""
+        self.plugins.append(plugin)
+        try:
+            module = importlib.import_module(module_name)
+            self._manager.register(module, f"{plugin.distribution}:{plugin.name}")
+            plugin.offers = {kind: self._ask(module, kind) for kind in KINDS}
+        except (Exception, SystemExit) as error:
+            plugin.error = explain(error)
+
+    def _ask(self, module: object, kind: Kind) -> list[Any]:
+        others = [other for other in self._manager.get_plugins() if other is not module]
+        answers = self._manager.subset_hook_caller(f"dazoo_{kind}", others)()
+        specs = [spec for answer in answers for spec in answer]
+        if not all(isinstance(spec, Spec) for spec in specs):
+            raise TypeError(f"dazoo_{kind}() must return a list of specs")
+        return specs
+
+    def offers(self, kind: Kind) -> list[tuple[Any, Plugin]]:
+        """Each spec of a kind with its plugin, sorted by name."""
+        found = [(spec, plugin) for plugin in self.plugins for spec in plugin.offers.get(kind, ())]
+        return sorted(found, key=lambda pair: pair[0].name)
+
+    def names(self, kind: Kind) -> list[str]:
+        """The names on offer, sorted."""
+        return sorted({spec.name for spec, _ in self.offers(kind)})
+
+    def find(self, kind: Kind, name: str) -> tuple[Any, Plugin]:
+        """The spec of that name with its plugin, or an error that says what to do."""
+        found = [pair for pair in self.offers(kind) if pair[0].name.casefold() == name.casefold()]
+        if len(found) > 1:
+            owners = " and ".join(plugin.distribution for _, plugin in found)
+            raise DazooError(f"The {kind[:-1]} {name!r} is claimed by {owners}. Uninstall one of them.")
+        if not found:
+            raise self._missing(kind, name)
+        return found[0]
+
+    def _missing(self, kind: Kind, name: str) -> DazooError:
+        folder = first_party(kind).get(name.casefold())
+        for plugin in self.plugins:
+            if plugin.error and plugin.name in (name, folder):
+                return DazooError(f"{plugin.distribution} is broken: {plugin.error}. Repair or reinstall it.")
+        if folder:
+            return DazooError(
+                f"The {kind[:-1]} {name!r} is in dazoo-plugin-{folder}, which is not installed. "
+                f"In a clone of dazoo, run: pip install . ./plugins/{folder}"
+            )
+        return unknown_name(kind[:-1], name, self.names(kind))
+
+
+def first_party(kind: Kind) -> dict[str, str]:
+    """The first-party plugin that offers each name, installed or not."""
+    table = tomllib.loads(resources.files(__package__).joinpath("first_party.toml").read_text("utf-8"))
+    return {name: plugin for plugin, offers in table.items() for name in offers.get(kind, ())}
+
+
+@functools.cache
+def registry() -> Registry:
+    """The installed plugins, discovered once."""
+    found = Registry()
+    for point in sorted(metadata.entry_points(group="dazoo"), key=lambda point: point.name):
+        about = point.dist.metadata if point.dist else {"Name": point.name, "Version": ""}
+        found.add(Plugin(point.name, about["Name"], about["Version"]), point.module)
+    return found

@@ -1,0 +1,1 @@
+"""One run: from a config to a plan, from a plan to a folder, and from that folder to predictions."""

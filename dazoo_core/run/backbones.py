@@ -1,0 +1,73 @@
+"""From a backbone's name, or a user's network, to its frozen and trainable parts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from torch import nn
+
+from dazoo_core.errors import DazooError
+from dazoo_core.files import digest
+from dazoo_core.interfaces.backbone import Backbone, BackboneRequest, Encoder
+from dazoo_core.nn.state import state_digest
+from dazoo_core.plugins.registry import registry
+from dazoo_core.training.devices import seeded
+
+_DEFAULT_FAMILY = "timm"
+
+
+@dataclass(frozen=True)
+class SplitBackbone:
+    """A backbone cut for a tune mode. Runs train a copy of `encoder`."""
+
+    name: str
+    size: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    trunk: nn.Module | None
+    encoder: Encoder
+    rebuildable: bool
+    """Whether the name alone builds the architecture again."""
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of its weights."""
+        return digest(self.trunk and state_digest(self.trunk), state_digest(self.encoder))
+
+
+def backbone_label(backbone: Any) -> str:
+    """The name in tables of a backbone as given."""
+    if isinstance(backbone, str):
+        return backbone
+    return backbone.name if isinstance(backbone, Backbone) else type(backbone).__name__
+
+
+def build_backbone(backbone: Any, size: int | None = None, weights: str | None = None, seed: int = 0) -> Backbone:
+    """Build `NAME`, `FAMILY:MODEL` or either with `@WEIGHTS`, or wrap an `nn.Module`."""
+    if isinstance(backbone, Backbone):
+        if size not in (None, backbone.size):
+            raise DazooError(f"{backbone.name} was made for {backbone.size} px, not {size}. Drop the size option.")
+        return backbone
+    if isinstance(backbone, nn.Module):
+        return Backbone(backbone_label(backbone), backbone, size or 224)
+    if not isinstance(backbone, str):
+        raise DazooError(f"{backbone!r} is not a backbone. Give a name, an nn.Module or a dazoo_core.Backbone.")
+    name, _, own_weights = backbone.partition("@")
+    family, colon, model = name.partition(":")
+    if not colon and name not in registry().names("backbones"):
+        family, model = _DEFAULT_FAMILY, name
+    spec, _ = registry().find("backbones", family)
+    build = spec.load()
+    with seeded(seed):
+        return build(BackboneRequest(model, size, own_weights or weights))
+
+
+def split_backbone(
+    backbone: Any, tune: str | int, size: int | None = None, weights: str | None = None, seed: int = 0
+) -> SplitBackbone:
+    """Build a backbone and cut it. `seed` matters only for random weights."""
+    built = build_backbone(backbone, size, weights, seed)
+    trunk, encoder = built.split(tune)
+    return SplitBackbone(
+        built.name, built.size, tuple(built.mean), tuple(built.std), trunk, encoder, isinstance(backbone, str)
+    )

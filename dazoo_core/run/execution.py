@@ -1,0 +1,83 @@
+"""Training once, and leaving a run's folder for each plan that shares the training."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from dazoo_core.errors import DazooError
+from dazoo_core.files import digest, whole_file
+from dazoo_core.nn.parallel import rank, sharded_batches
+from dazoo_core.run.assembly import build_feeds, build_method, build_selector, target_images, usable_stages
+from dazoo_core.run.model import save_model
+from dazoo_core.run.plan import Plan
+from dazoo_core.run.results import write_outcome
+from dazoo_core.run.workspace import Workspace
+from dazoo_core.training.devices import choose_device, cpu_threads, seeded, tuned_for
+from dazoo_core.training.trainer import Course, Trainer
+
+
+def fill_caches(plans: Sequence[Plan], workspace: Workspace) -> None:
+    """Decode, and run the frozen trunk on, whatever the plans will read and the cache lacks."""
+    with tuned_for(choose_device(plans[0].config.device)):
+        for plan in plans:
+            build_feeds(plan, workspace)
+            target_images(plan, workspace)
+
+
+def execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None = None) -> None:
+    """Run plans with one `training_key`. Their folders must be held by the caller."""
+    device = choose_device(plans[0].config.device)
+    try:
+        with tuned_for(device):
+            _execute(plans, workspace, trunks, device)
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+            raise
+        raise DazooError(
+            f"Out of memory on {device}. These need less: --grad-checkpointing, --precision bf16, a smaller "
+            "--batch or --size, more processes, and --tune 1 or head."
+        ) from error
+
+
+def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, device: torch.device) -> None:
+    first = plans[0]
+    config = first.config
+    selectors = [build_selector(plan, workspace) for plan in plans]
+    with seeded(config.seed, device):
+        method = build_method(first, workspace, device)
+        stages = usable_stages(first, method)
+        feeds = build_feeds(first, workspace)
+        for selector in selectors:
+            if selector.reads_target:
+                selector.images()
+        fingerprint = digest([plan.identity["fingerprint"] for plan in plans])
+        folders = [plan.config.out for plan in plans]
+        course = Course(
+            stages, first.steps, first.evaluations, config.clip, folders, fingerprint, config.checkpoint_seconds
+        )
+        trainer = Trainer(method, feeds, selectors, course, device)
+        # A head's operations are too small for threads, and one thread makes it the same on any machine.
+        threads = config.threads or (1 if config.tune == "head" else None)
+        with cpu_threads(threads):
+            trainer.run()
+        seconds = trainer.seconds
+        for plan, selector in zip(plans, selectors, strict=True):
+            selector.images()
+            with cpu_threads(threads):
+                outputs = selector.conclude(method)
+                _save_pictures(trainer, plan.config.out)
+                if rank() == 0:
+                    backbone, pipeline = workspace.backbone(config), workspace.pipeline(config, plan.side)
+                    save_model(plan.config.out, method, plan.method, backbone, pipeline, plan.threshold, trunks)
+                    write_outcome(plan, selector, outputs, trainer, seconds)
+    if rank() == 0:
+        trainer.checkpoint.path.unlink(missing_ok=True)
+
+
+def _save_pictures(trainer: Trainer, folder: Path) -> None:
+    with torch.no_grad(), sharded_batches():
+        pictures = trainer.method.eval().pictures(next(trainer.batches(range(1))), trainer.ctx)
+    for name, picture in pictures.items() if rank() == 0 else ():
+        with whole_file(folder / "pictures" / f"{name}.png") as scratch:
+            picture.save(scratch, "PNG")

@@ -1,0 +1,134 @@
+"""The saved model: its file format, and loading it for prediction."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from dazoo_core.data.inputs import Pipeline
+from dazoo_core.data.tasks import UNKNOWN
+from dazoo_core.errors import DazooError
+from dazoo_core.interfaces.method import Method, Task
+from dazoo_core.nn.state import copy_state, load_state, load_tensors, prefixed, save_tensors, under
+from dazoo_core.plugins.registry import registry
+from dazoo_core.run.backbones import SplitBackbone, split_backbone
+from dazoo_core.run.methods import MethodChoice, method_class
+from dazoo_core.training.devices import seeded
+from dazoo_core.training.evaluation import decide
+
+FORMAT = 1
+MODEL_FILE = "model.safetensors"
+
+
+class Model(nn.Module):
+    """A trained model: `(n, 3, size, size)` images in [0, 1] to `(n, outputs)` probabilities.
+
+    Images are resized to `side` (bilinear, whole image) and cropped to `size` about the centre.
+    """
+
+    def __init__(self, backbone: SplitBackbone, method: Method, facts: dict[str, Any]) -> None:
+        super().__init__()
+        self.trunk, self.method = backbone.trunk or nn.Identity(), method
+        self.backbone, self.facts = backbone, facts
+        self.classes: list[str] = facts["classes"]
+        self.side: int = facts["preprocessing"]["resize"]
+        self.size: int = facts["preprocessing"]["crop"]
+        self.threshold: float | None = facts["threshold"]
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.method(self.trunk(images)).softmax(dim=1)
+
+    def answers(self, probabilities: Tensor) -> list[tuple[str, float]]:
+        """Each row's class name, or `unknown`, and the confidence in it."""
+        return answers(probabilities, self.classes, self.threshold)
+
+
+def answers(probabilities: Tensor, classes: Any, threshold: float | None) -> list[tuple[str, float]]:
+    """Each row's class name, or `unknown`, and the confidence in it."""
+    names = [*classes, UNKNOWN]
+    numbers, confidence = decide(probabilities, len(classes), threshold)
+    return [(names[number], round(sure, 6)) for number, sure in zip(numbers.tolist(), confidence.tolist(), strict=True)]
+
+
+def save_model(
+    folder: Path,
+    method: Method,
+    choice: MethodChoice,
+    backbone: SplitBackbone,
+    pipeline: Pipeline,
+    threshold: float | None,
+    trunks: Path | None,
+) -> None:
+    """Write the model. With `trunks`, its frozen trunk is stored there, once for all runs that share it."""
+    tensors = prefixed("method", method.state_dict())
+    facts: dict[str, Any] = {
+        "format": FORMAT,
+        "classes": list(method.task.classes),
+        "preprocessing": {"resize": pipeline.side, "crop": pipeline.size, "mean": backbone.mean, "std": backbone.std},
+        "threshold": threshold,
+        "task": dataclasses.asdict(method.task),
+        "backbone": {
+            "name": backbone.name,
+            "rebuildable": backbone.rebuildable,
+            "pretrained": backbone.encoder.pretrained,
+        },
+        "method": {
+            "name": choice.name,
+            "distribution": choice.distribution,
+            "options": choice.config.model_dump(mode="json"),
+        },
+    }
+    if backbone.trunk and trunks:
+        shared = trunks / f"{pipeline.trunk_digest}.safetensors"
+        if not shared.exists():
+            save_tensors(shared, copy_state(prefixed("trunk", backbone.trunk.state_dict())), {"format": FORMAT})
+        facts["trunk_file"] = Path(os.path.relpath(shared, folder)).as_posix()
+    elif backbone.trunk:
+        tensors |= prefixed("trunk", backbone.trunk.state_dict())
+    save_tensors(folder / MODEL_FILE, copy_state(tensors), facts)
+
+
+def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any = None) -> Model:
+    """Load a run's folder or model file, in evaluation mode on the CPU. Needs no network, cache or data.
+
+    A run that was given a method class or a network from Python must be given the same one here.
+    """
+    path = Path(run).expanduser()
+    path = path / MODEL_FILE if path.is_dir() else path
+    if not path.is_file():
+        raise DazooError(f"There is no model at {path}. Give the folder of a finished run.")
+    tensors, facts = load_tensors(path)
+    if "method" not in facts:
+        raise DazooError(f"{path} is not a model that dazoo saved. Give the folder of a finished run.")
+    if facts["format"] > FORMAT:
+        raise DazooError(f"{path} has format {facts['format']}, which is newer than this dazoo. Upgrade dazoo.")
+    if "trunk_file" in facts:
+        if not (shared := path.parent / facts["trunk_file"]).is_file():
+            raise DazooError(f"{path} is part of a grid and needs its trunk, {shared}. Copy the whole grid.")
+        tensors |= load_tensors(shared)[0]
+    if backbone is None and not facts["backbone"]["rebuildable"]:
+        raise DazooError(f"{path} has a network of your own. Load it with load(run, backbone=that_network).")
+    task = Task(**facts["task"])
+    parts = split_backbone(backbone or facts["backbone"]["name"], task.tune, task.size, "random")
+    parts.encoder.pretrained = facts["backbone"]["pretrained"]
+    cls = method or _saved_method_class(facts["method"], path)
+    with seeded(0):
+        model = Model(parts, cls(parts.encoder, task, cls.config_class()(**facts["method"]["options"])), facts)
+    try:
+        load_state(model.trunk, under("trunk", tensors))
+        load_state(model.method, under("method", tensors))
+    except RuntimeError as error:
+        raise DazooError(f"{path} does not fit the installed code of its method or backbone. {error}") from error
+    return model.to(torch.float32).eval()
+
+
+def _saved_method_class(saved: dict[str, Any], path: Path) -> type[Method]:
+    if saved["name"] not in registry().names("methods"):
+        remedy = (
+            f"Install {saved['distribution']}." if saved["distribution"] else "Pass its class as load(run, method=...)."
+        )
+        raise DazooError(f"{path} was trained with the method {saved['name']!r}, which is not installed. {remedy}")
+    return method_class(saved["name"])[0]

@@ -1,0 +1,201 @@
+"""Checking a run before it starts, and filling in its defaults."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dazoo_core.config import EXECUTION_OPTIONS, RunConfig
+from dazoo_core.data.samples import NO_LABEL, Samples
+from dazoo_core.data.store import Array
+from dazoo_core.data.tasks import TaskData
+from dazoo_core.errors import DazooError, NotApplicableError, unknown_name
+from dazoo_core.files import digest
+from dazoo_core.interfaces.augmentation import AUGMENTATIONS, Augmentation
+from dazoo_core.interfaces.dataset import Dataset
+from dazoo_core.interfaces.method import Needs, View
+from dazoo_core.nn.state import state_digest
+from dazoo_core.run.backbones import backbone_label
+from dazoo_core.run.methods import MethodChoice, choose_method, method_name, method_needs, variant_name
+from dazoo_core.run.source_code import source_digest
+from dazoo_core.run.workspace import Workspace
+from dazoo_core.training.selection import LAST, resolve_rule
+
+HEAD_STEPS, STAGE_STEPS = 500, 2000
+_WEAK = Augmentation(area=(0.75, 1), aspect=1, flip=True)
+_TASK_OPTIONS = frozenset({"data", "source", "target", "seed", "clusters"})
+_NAMES_OF_HASHED_THINGS = frozenset({"data", "backbone", "weights", "start"})
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that has passed every check, with nothing left to a default."""
+
+    config: RunConfig
+    method: MethodChoice
+    needs: Needs
+    task: TaskData
+    training: Array
+    """The positions of the source images to train on."""
+    validation: Array
+    size: int
+    steps: int
+    batch: int
+    augment: str
+    rule: str
+    identity: dict[str, Any]
+    """What `run.json` holds: the cell's columns, the resolved config, and the hashes of what it depends on."""
+
+    @property
+    def side(self) -> int:
+        """The side that images are decoded to."""
+        return round(self.size * 256 / 224) if AUGMENTATIONS[self.augment].margin else self.size
+
+    @property
+    def threshold(self) -> float | None:
+        """The open-set rejection threshold."""
+        return self.config.threshold if self.config.setting == "open-set" else None
+
+    @property
+    def evaluations(self) -> int:
+        """How many checkpoints are judged."""
+        return 1 if self.rule == LAST else self.config.evaluations
+
+    def recipe(self, view: View) -> Augmentation:
+        """The augmentation of a view. With a frozen trunk, the weak view is the plain one."""
+        weak = _WEAK if self.config.tune == "all" else AUGMENTATIONS["none"]
+        named = {"train": AUGMENTATIONS[self.augment], "plain": AUGMENTATIONS["none"], "weak": weak}
+        recipe = view if isinstance(view, Augmentation) else named.get(view, AUGMENTATIONS["strong"])
+        return dataclasses.replace(recipe, flip=recipe.flip and self.task.dataset.flips, margin=False)
+
+
+def cell_columns(config: RunConfig, dataset: Dataset, backbone: str | None = None) -> dict[str, Any]:
+    """What names a run in tables."""
+
+    def domains(names: tuple[str, ...]) -> str:
+        return "+".join(sorted({dataset.domain(name).name for name in names}))
+
+    given, _, weights = backbone_label(config.backbone).partition("@")
+    weights = weights or config.weights or ""
+    return {
+        "dataset": dataset.name,
+        "setting": config.setting,
+        "sources": domains(config.source),
+        "target": domains(config.target),
+        "backbone": (backbone or given) + (f"@{weights}" if weights else ""),
+        "tune": str(config.tune),
+        "method": method_name(config.method),
+        "variant": variant_name(config),
+        "seed": config.seed,
+    }
+
+
+def default_steps(config: RunConfig, method: MethodChoice) -> int:
+    """The run's length: it depends on the tune mode and the method, never on the device or the task."""
+    return config.steps or {"head": HEAD_STEPS, "all": method.cls.default_steps}.get(str(config.tune), STAGE_STEPS)
+
+
+def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
+    """Check everything, the cheapest first. Raises `NotApplicableError` if the method cannot act here."""
+    config, inherited = _from_saved_run(config, workspace) if config.start else (config, {})
+    method = choose_method(config, inherited)
+    dataset = workspace.dataset(config)
+    for name in (*config.source, *config.target):
+        dataset.domain(name)
+    needs = method_needs(method, config)
+    augment = (config.augment or (dataset.augment if config.tune == "all" else "none")).lower()
+    if augment not in AUGMENTATIONS:
+        raise unknown_name("augmentation", augment, AUGMENTATIONS)
+    backbone = workspace.backbone(config)
+    if needs.batch_norm and not backbone.encoder.batch_norms():
+        raise NotApplicableError(f"{method.name} acts on batch norm, which {backbone.name} lacks. Use a ResNet.")
+    if needs.inner_layers and not backbone.encoder.stages:
+        raise NotApplicableError(f"{method.name} acts on inner stages, and none were found in {backbone.name}.")
+    task = workspace.task(config)
+    sources = len(task.source.origins)
+    if needs.sources > sources > 0:
+        raise NotApplicableError(f"{method.name} needs {needs.sources} different sources. Name more in --source.")
+    parts = id(task), config.holdout, config.seed
+    training, validation = workspace.remembered("parts", parts, lambda: task.source_parts(*parts[1:]))
+    if needs.validation and not len(validation):
+        raise NotApplicableError(f"{method.name} needs held-out source images, and there are none. Raise --holdout.")
+    rule = resolve_rule(config.select, config.setting, len(validation) > 0, (task.target.labels != NO_LABEL).any())
+    batch = config.batch or method.cls.default_batch
+    if needs.balanced and sources:
+        if batch < 2 * sources:
+            raise DazooError(f"{method.name} needs two images from each source in a batch. Use --batch {2 * sources}.")
+        batch -= batch % sources
+    steps = default_steps(config, method)
+
+    described = _describe(config, method, backbone.name, dataset)
+    described |= {"size": backbone.size, "steps": steps, "batch": batch, "augment": augment, "select": rule}
+    essence = {key: value for key, value in described.items() if key not in EXECUTION_OPTIONS | _NAMES_OF_HASHED_THINGS}
+    hashes = {
+        "method source": workspace.remembered("code", method.cls, lambda: source_digest(method.cls)),
+        "weights": digest(backbone.name, backbone.digest, config.start and state_digest(workspace.start(config))),
+        "source data": workspace.remembered("source", id(task), lambda: _data_digest(task.source, task)),
+        "target data": workspace.remembered("target", id(task), lambda: _data_digest(task.target, task, paths=True)),
+    }
+    # Options that the task can alter count as given, so that all tasks of one command have one recipe.
+    given = {key: value for key, value in essence.items() if key not in _TASK_OPTIONS}
+    given |= {"batch": config.batch or method.cls.default_batch, "select": config.select}
+    identity = {
+        "cell": cell_columns(config, dataset, backbone.name),
+        "config": described,
+        "hashes": hashes,
+        "recipe": digest(given, hashes["method source"], hashes["weights"]),
+        "fingerprint": digest(essence, hashes),
+    }
+    return Plan(config, method, needs, task, training, validation, backbone.size, steps, batch, augment, rule, identity)
+
+
+def training_key(plan: Plan) -> str:
+    """Equal for runs that train the same weights, as source-only does for every target."""
+    identity = plan.identity
+    if plan.needs.target:
+        return identity["fingerprint"]
+    hashes = identity["hashes"]["source data"]
+    return digest(identity["recipe"], hashes, identity["cell"]["sources"], plan.config.seed, plan.rule)
+
+
+def _from_saved_run(config: RunConfig, workspace: Workspace) -> tuple[RunConfig, dict[str, Any]]:
+    if config.source:
+        raise DazooError("A run that starts from a saved one reads no source data. Drop --source.")
+    model = workspace.start(config)
+    saved = {"backbone": model.backbone.name, "tune": model.method.task.tune, "size": model.size}
+    for key in config.model_fields_set & saved.keys():
+        if getattr(config, key) != saved[key]:
+            raise DazooError(f"The saved run has --{key} {saved[key]}, which cannot change. Drop that option.")
+    return config.model_copy(update=saved), {"neck": model.method.config.neck}
+
+
+def _describe(config: RunConfig, method: MethodChoice, backbone: str, dataset: Dataset) -> dict[str, Any]:
+    """The config as JSON that `RunConfig` reads back to the same run."""
+    data = config.data
+    if isinstance(data, str | Path) and (path := Path(data).expanduser()).exists():
+        data = path.absolute()
+    weights = backbone_label(config.backbone).partition("@")[2] or config.weights
+    described = config.model_dump(mode="json", exclude={"data", "method", "backbone", "options", "tune"})
+    if data is not None:
+        described |= {
+            role: sorted({dataset.domain(name).name for name in getattr(config, role)}) for role in ("source", "target")
+        }
+    return described | {
+        "data": dataset.name if isinstance(data, Dataset) else data and str(data),
+        "method": method.name,
+        "variant": method.variant,
+        "options": method.config.model_dump(mode="json"),
+        "backbone": backbone,
+        "weights": weights,
+        "tune": config.tune,
+    }
+
+
+def _data_digest(samples: Samples, task: TaskData, paths: bool = False) -> str:
+    """Paths count from where they part, so that moving the data's folder changes nothing."""
+    names = samples.paths() if paths else []
+    shared = len(os.path.commonprefix(names))  # noqa: RUF071
+    arrays = (array.tobytes() for array in (samples.keys, samples.domains, samples.labels, samples.splits))
+    conventions = task.classes, task.dataset.flips, task.dataset.metrics
+    return digest(*arrays, conventions, os.fsencode("\0".join(name[shared:] for name in names)))

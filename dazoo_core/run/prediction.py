@@ -1,0 +1,101 @@
+"""`dazoo predict` and `dazoo eval`: a saved model on new images. Nothing is cached."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from dazoo_core.config import RunConfig
+from dazoo_core.data.images import in_threads
+from dazoo_core.data.inputs import Pipeline, block_size, blocks
+from dazoo_core.data.layouts import image_files, load_dataset
+from dazoo_core.data.samples import NO_LABEL, Samples
+from dazoo_core.data.store import Array
+from dazoo_core.data.tasks import resolve_task
+from dazoo_core.errors import DazooError
+from dazoo_core.files import write_csv
+from dazoo_core.interfaces.dataset import Domain
+from dazoo_core.interfaces.metric import Outputs
+from dazoo_core.progress import progress_bar
+from dazoo_core.run.model import Model, load
+from dazoo_core.run.results import PREDICTION_COLUMNS
+from dazoo_core.training.devices import choose_device, place, tuned_for
+from dazoo_core.training.evaluation import decide
+from dazoo_core.training.scoring import Scores, labelled_metrics, score
+
+
+class Prediction(NamedTuple):
+    """One row of a predictions file."""
+
+    path: str
+    domain: str
+    prediction: str
+    confidence: float
+
+
+def predict(
+    run: str | Path | Model,
+    images: str | Path | Sequence[str | Path],
+    out: str | Path | None = None,
+    device: str = "auto",
+) -> list[Prediction]:
+    """Predict for image files, or folders of them at any depth. With `out`, also write a CSV file."""
+    domains = [
+        _as_domain(Path(given).expanduser()) for given in ([images] if isinstance(images, str | Path) else images)
+    ]
+    model = run if isinstance(run, Model) else load(run)
+    samples = Samples.of(domains, [_in_order(d) for d in domains], [np.full(len(d), NO_LABEL) for d in domains])
+    answered = model.answers(model_outputs(model, samples, device, keep_features=False).probabilities)
+    rows = [
+        Prediction(path, domains[number].name, *answer)
+        for path, number, answer in zip(samples.paths(), samples.domains.tolist(), answered, strict=True)
+    ]
+    if out:
+        write_csv(Path(out).expanduser(), PREDICTION_COLUMNS, rows)
+    return rows
+
+
+def evaluate(run: str | Path | Model, labelled: str | Path, device: str = "auto") -> Scores:
+    """Score a saved model on a labelled domain, with the metrics of its setting."""
+    model = run if isinstance(run, Model) else load(run)
+    setting = model.method.task.setting
+    clusters = len(model.classes) if setting == "clustering" else None
+    config = RunConfig(out=Path(), target=(str(labelled),), setting=setting, clusters=clusters)
+    task = resolve_task(load_dataset(None, config.target), config, _in_order, model.classes)
+    if (task.target.labels == NO_LABEL).all():
+        raise DazooError(f"{labelled} has no class folders to score against. For unlabelled images, use predict.")
+    return score(task, model_outputs(model, task.target, device), labelled_metrics(task.dataset, setting))
+
+
+def model_outputs(model: Model, samples: Samples, device_name: str = "auto", keep_features: bool = True) -> Outputs:
+    """A model's outputs on some samples. The model moves to the device."""
+    device = choose_device(device_name)
+    place(model.eval(), device, torch.float32)
+    pipeline = Pipeline(model.side, model.size, None, "", device, torch.float32)
+    parts = blocks(np.arange(len(samples)), block_size(model.size, device))
+    features, logits = [], []
+    with torch.no_grad(), tuned_for(device), progress_bar("Predicting", len(samples)) as advance:
+        for pixels in in_threads(lambda block: samples.pixels(block, model.side), parts):
+            embedded = model.method.embed(model.trunk(pipeline.images(pixels)))
+            logits.append(model.method.classify(embedded).cpu())
+            features.append(embedded.cpu() if keep_features else torch.empty(len(pixels), 0))
+            advance(len(pixels))
+    probabilities = torch.cat(logits).softmax(dim=1)
+    predictions, _ = decide(probabilities, len(model.classes), model.threshold)
+    return Outputs(probabilities, predictions, torch.cat(features), model.classes)
+
+
+def _in_order(domain: Domain) -> Array:
+    """Keys that keep the images as listed, without reading them."""
+    return np.arange(len(domain))
+
+
+def _as_domain(path: Path) -> Domain:
+    path = path.absolute()
+    if path.is_file():
+        return Domain(path.parent.name, [str(path)])
+    if not (files := image_files(path)):
+        raise DazooError(f"There are no images at {path}. Give image files, or a folder of them.")
+    return Domain(path.name, files)

@@ -1,0 +1,1 @@
+"""The trainer: steps, devices, processes, checkpoints and the choice among them."""

@@ -1,0 +1,73 @@
+"""Passes over a whole set of images, without gradient."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dazoo_core.data.feed import Images
+from dazoo_core.errors import DazooError
+from dazoo_core.interfaces.method import Method
+from dazoo_core.interfaces.metric import Outputs
+from dazoo_core.nn.parallel import rank, sharded_batches, world_size
+from dazoo_core.progress import progress_bar
+from dazoo_core.training.devices import forked_random_state
+from dazoo_core.training.distributed import align_buffers, from_every_process
+
+
+def sweep(method: Method, images: Images, function: Callable[[Tensor], Any] | None = None) -> tuple[Tensor, ...]:
+    """A function's values, on the CPU, for each image once. By default the features and the logits.
+
+    Processes take blocks in turn. The method's modes and torch's random state are left as they were.
+    """
+
+    def features_and_logits(inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features = method.embed(inputs)
+        return features, method.classify(features)
+
+    align_buffers(method)
+    modes = [(module, module.training) for module in method.modules()]
+    every_block = images.shared_blocks()
+    own_blocks = every_block[rank() :: world_size()]
+    own = []
+    try:
+        method.eval()
+        with (
+            torch.no_grad(),
+            sharded_batches(False),
+            forked_random_state(images.pipeline.device),
+            progress_bar("Evaluating", sum(map(len, own_blocks))) as advance,
+        ):
+            for inputs in images.inputs(own_blocks):
+                values = (function or features_and_logits)(inputs)
+                own.append([value.cpu() for value in ((values,) if isinstance(values, Tensor) else values)])
+                advance(len(inputs))
+    finally:
+        for module, mode in modes:
+            module.training = mode
+    shares = from_every_process(own)
+    ordered = (shares[at % len(shares)][at // len(shares)] for at in range(len(every_block)))
+    return tuple(torch.cat(column) for column in zip(*ordered, strict=True))
+
+
+def decide(probabilities: Tensor, classes: int, threshold: float | None) -> tuple[Tensor, Tensor]:
+    """Each row's class number and confidence. The number `classes` means unknown.
+
+    This is the rejection rule that all closed-set methods share in an open-set task: unknown, unless some
+    class reaches `threshold`. A method with its own output for unknown is taken at its word.
+    """
+    confidence, predictions = probabilities.max(dim=1)
+    if threshold is None or probabilities.shape[1] > classes:
+        return predictions, confidence
+    rejected = confidence < threshold
+    return predictions.masked_fill(rejected, classes), torch.where(rejected, 1 - confidence, confidence)
+
+
+def evaluate(method: Method, images: Images, classes: Sequence[str], threshold: float | None) -> Outputs:
+    """The method's outputs on some images, without labels."""
+    features, logits = sweep(method, images)
+    probabilities = logits.softmax(dim=1)
+    if not probabilities.isfinite().all():
+        raise DazooError("The model's outputs are NaN. Lower the rate (--set method.lr=...) or add --clip 1.")
+    return Outputs(probabilities, decide(probabilities, len(classes), threshold)[0], features, classes)

@@ -1,0 +1,163 @@
+"""The one training loop."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from dazoo_core.data.feed import Loaded
+from dazoo_core.data.images import in_threads
+from dazoo_core.interfaces.method import Method
+from dazoo_core.interfaces.step import Batch, Stage
+from dazoo_core.nn.parallel import rank, sharded_batches
+from dazoo_core.progress import duration, note, progress_bar
+from dazoo_core.training.checkpoint import CHECKPOINT_FILE, Checkpoint
+from dazoo_core.training.context import Feeds, StepContext
+from dazoo_core.training.curves import Curves
+from dazoo_core.training.distributed import highest
+from dazoo_core.training.evaluation import evaluate
+from dazoo_core.training.interrupts import Interrupted, deferred_interrupts
+from dazoo_core.training.selection import Selector
+from dazoo_core.training.updates import Updater
+
+_CURVE_POINTS = 50
+_LONGEST_POINT = 100
+_LONG_RUN_SECONDS = 3600
+_TIMED_STEPS = (2, 5)
+_SAVING_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Course:
+    """How long to train, and when and where to save."""
+
+    stages: Sequence[Stage]
+    steps: int
+    evaluations: int
+    clip: float | None
+    folders: Sequence[Path]
+    """Each gets the curves; the first also the checkpoint."""
+    fingerprint: str
+    checkpoint_seconds: float
+
+    def lengths(self) -> list[int]:
+        """Each stage's steps. One with a share gets at least one."""
+        shares = [stage.share for stage in self.stages]
+        ends = [0, *(round(self.steps * end / (sum(shares) or 1)) for end in itertools.accumulate(shares))]
+        return [max(b - a, share > 0) for (a, b), share in zip(itertools.pairwise(ends), shares, strict=True)]
+
+
+class Trainer:
+    """Runs a method's stages on its feeds, and has each selector judge the last stage's checkpoints."""
+
+    def __init__(
+        self, method: Method, feeds: Feeds, selectors: Sequence[Selector], course: Course, device: torch.device
+    ) -> None:
+        self.method, self.feeds, self.selectors, self.course, self.device = (method, feeds, selectors, course, device)
+        self.updater = Updater(method, device, course.clip)
+        self.ctx = StepContext(method, feeds, self.updater)
+        self.curves = Curves()
+        path = course.folders[0] / CHECKPOINT_FILE
+        self.checkpoint = Checkpoint(path, course.fingerprint, method, self.updater, selectors, self.curves, device)
+        self.total = sum(course.lengths())
+        self.resumed_from, self._earlier_seconds = self.checkpoint.restore()
+        self.step = self.resumed_from
+        self._started = self._timed_from = time.monotonic()
+        self._save_due = self._started + course.checkpoint_seconds
+
+    @property
+    def seconds(self) -> float:
+        """The time spent training and judging, also before a resume."""
+        return self._earlier_seconds + time.monotonic() - self._started
+
+    def run(self) -> None:
+        """Train to the end. On Ctrl-C or SIGTERM, save and raise `Interrupted`."""
+        ctx, start = self.ctx, 0
+        with deferred_interrupts() as signals, progress_bar("Training", self.total, self.step) as advance:
+            for number, (stage, length) in enumerate(zip(self.course.stages, self.course.lengths(), strict=True)):
+                ctx.stage, ctx.steps, ctx.step, ctx.epoch = stage, length, 0, 0
+                is_last = number == len(self.course.stages) - 1
+                if length:
+                    self._run_stage(start, is_last, signals, advance)
+                elif self.step == start:
+                    self.method.train().before_epoch(ctx)
+                    if is_last:
+                        self._judge()
+                start += length
+        self._write_curves()
+
+    def batches(self, steps: range) -> Iterator[Batch]:
+        """The current stage's batches for some of the run's steps."""
+        feeds = self.ctx.feed("source"), self.ctx.feed("target")
+
+        def load(step: int) -> list[Loaded | None]:
+            return [feed and feed.load(step) for feed in feeds]
+
+        inline = self.device.type == "cpu" and all(feed.in_memory for feed in feeds if feed)
+        for loaded in map(load, steps) if inline else in_threads(load, steps, 1 if self.device.type == "cpu" else 3):
+            source, target = (feed.rows(own) if feed and own else None for feed, own in zip(feeds, loaded, strict=True))
+            yield Batch(source, target)
+
+    def _run_stage(self, start: int, is_last: bool, signals: list[int], advance: Callable[[int], None]) -> None:
+        ctx, method, length = self.ctx, self.method.train(), self.ctx.steps
+        count = self.course.evaluations if is_last else 0
+        judged = {-(-length * number // count) for number in range(1, count + 1)}
+        point_every = min(max(self.total // _CURVE_POINTS, 1), _LONGEST_POINT)
+        for batch in self.batches(range(self.step, start + length)):
+            ctx.step = self.step - start
+            ctx.epoch = ctx.step * ctx.stage.epochs // length
+            if ctx.step == 0 or ctx.epoch > (ctx.step - 1) * ctx.stage.epochs // length:
+                method.before_epoch(ctx)
+            self.updater.scale_rates(method.lr_factor(ctx))
+            self.step += 1
+            with sharded_batches():
+                for update in method.step(batch, ctx):
+                    self.curves.add(self.step, self.updater.apply(update))
+            advance(1)
+            if self.step % point_every == 0 or ctx.step + 1 in judged or ctx.step + 1 == length:
+                self.curves.flush(self.step, ctx.stage.name)
+            if ctx.step + 1 in judged:
+                self._judge()
+            if self.step - self.resumed_from in _TIMED_STEPS:
+                self._warn_if_long()
+            self._save_if_due(signals)
+
+    def _judge(self) -> None:
+        validation = None
+        if held_out := self.feeds.validation:
+            validation = evaluate(self.method, held_out.plain, self.method.task.classes, None)
+            validation = replace(validation, labels=torch.tensor(held_out.labels))
+        for selector in self.selectors:
+            selector.judge(self.method, self.step, validation)
+
+    def _save_if_due(self, signals: list[int]) -> None:
+        now = time.monotonic()
+        stop, due = highest(len(signals), int(now >= self._save_due))
+        if not (stop or due):
+            return
+        self.curves.flush(self.step, self.ctx.stage.name)
+        self.checkpoint.save(self.step, self.seconds)
+        self._write_curves()
+        if stop:
+            raise Interrupted(f"Stopped at step {self.step:,} of {self.total:,}. The same command goes on from there.")
+        pause = self.course.checkpoint_seconds
+        self._save_due = time.monotonic() + (pause and max(pause, (time.monotonic() - now) / _SAVING_SHARE))
+
+    def _write_curves(self) -> None:
+        if rank() == 0:
+            self.curves.write(self.course.folders)
+
+    def _warn_if_long(self) -> None:
+        first, last = _TIMED_STEPS
+        if self.step - self.resumed_from == first:  # the steps before it warm up
+            self._timed_from = time.monotonic()
+            return
+        left = (time.monotonic() - self._timed_from) / (last - first) * (self.total - self.step)
+        if left > _LONG_RUN_SECONDS:
+            note(
+                f"This run will take about {duration(left)}. "
+                "Faster: --tune head, --tune 1, fewer --steps or a smaller --size."
+            )

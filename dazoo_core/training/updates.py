@@ -1,0 +1,112 @@
+"""Applying a method's updates: backward pass, averaging, clipping and the optimizers' steps."""
+
+import functools
+import operator
+from collections.abc import Mapping
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from dazoo_core.errors import unknown_name
+from dazoo_core.interfaces.method import Method
+from dazoo_core.interfaces.step import Update
+from dazoo_core.nn.parallel import world_size
+from dazoo_core.nn.state import State, prefixed, under
+from dazoo_core.training.distributed import averaged_gradients
+
+
+class Updater:
+    """A method's optimizers."""
+
+    def __init__(self, method: Method, device: torch.device, clip: float | None) -> None:
+        self._optimizers = dict(method.optimizers())
+        self._all = tuple(self._optimizers)
+        self._trainable = sum(weight.requires_grad for weight in method.parameters())
+        self._groups = [(group, group["lr"]) for own in self._optimizers.values() for group in own.param_groups]
+        self._clip = clip
+        half = method.backbone.training_dtype == torch.float16
+        self._scaler = torch.amp.GradScaler(device.type) if half else None
+        self._moved: dict[tuple[str, ...], tuple[list[Optimizer], list[Tensor]]] = {}
+        for name in self._optimizers:
+            self.reset(name)
+
+    def scale_rates(self, factor: float) -> None:
+        """Set every learning rate to its first value times the factor."""
+        for group, first in self._groups:
+            group["lr"] = first * factor
+
+    def apply(self, update: Update | Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        """Minimise the sum of the update's losses by one step. Returns those losses."""
+        losses, names = (update.losses, update.optimizers) if isinstance(update, Update) else (update, None)
+        optimizers, weights = self._parts(self._all if names is None else tuple(names))
+        if not weights:
+            return losses
+        total = functools.reduce(operator.add, losses.values())
+        scaler = self._scaler
+        with averaged_gradients(weights) if world_size() > 1 else nullcontext():
+            only = None if len(weights) == self._trainable else weights
+            (scaler.scale(total) if scaler else total).backward(inputs=only)
+        if scaler:
+            optimizers = [own for own in optimizers if any(w.grad is not None for w in _weights(own))]
+            for optimizer in optimizers:
+                scaler.unscale_(optimizer)
+        if self._clip:
+            torch.nn.utils.clip_grad_norm_(weights, self._clip)
+        for optimizer in optimizers:
+            scaler.step(optimizer) if scaler else optimizer.step()
+        if scaler:
+            scaler.update()
+        for weight in weights:
+            weight.grad = None
+        return losses
+
+    def reset(self, name: str) -> None:
+        """Forget an optimizer's state."""
+        (optimizer,), weights = self._parts((name,))
+        optimizer.state.clear()
+        if isinstance(optimizer, torch.optim.SGD) and optimizer.defaults["momentum"]:
+            # Fused SGD fails if some weights have momentum and others, unused so far, have none.
+            optimizer.state.update({weight: {"momentum_buffer": torch.zeros_like(weight)} for weight in weights})
+
+    def state(self) -> State:
+        """The optimizers' and the loss scale's state, as flat tensors."""
+        state = {
+            f"{name}.{number}.{key}": torch.as_tensor(value)
+            for name, optimizer in self._optimizers.items()
+            for number, own in optimizer.state_dict()["state"].items()
+            for key, value in own.items()
+            if value is not None
+        }
+        scaling = self._scaler.state_dict() if self._scaler else {}
+        return prefixed("optimizer", state) | prefixed("scaler", {k: torch.tensor(v) for k, v in scaling.items()})
+
+    def load(self, state: State) -> None:
+        """Take up what `state` returned."""
+        for name, optimizer in self._optimizers.items():
+            weights = _weights(optimizer)
+            for key, value in under(f"optimizer.{name}", state).items():
+                number, _, slot = key.partition(".")
+                weight = weights[int(number)]
+                # Fused kernels read state in the weight's own memory layout, and count steps on its device.
+                if value.shape == weight.shape and slot != "step":
+                    value = torch.empty_like(weight).copy_(value)
+                elif optimizer.defaults.get("fused"):
+                    value = value.to(weight.device)
+                optimizer.state[weight][slot] = value.clone()
+        if self._scaler and (scaling := under("scaler", state)):
+            self._scaler.load_state_dict({key: value.item() for key, value in scaling.items()})
+
+    def _parts(self, names: tuple[str, ...]) -> tuple[list[Optimizer], list[Tensor]]:
+        if names not in self._moved:
+            for name in names:
+                if name not in self._optimizers:
+                    raise unknown_name("optimizer", name, self._optimizers)
+            optimizers = [self._optimizers[name] for name in names]
+            self._moved[names] = (optimizers, list(dict.fromkeys(w for own in optimizers for w in _weights(own))))
+        return self._moved[names]
+
+
+def _weights(optimizer: Optimizer) -> list[Tensor]:
+    return [weight for group in optimizer.param_groups for weight in group["params"]]
