@@ -1,0 +1,40 @@
+"""`dazoo demo`."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+import dazoo_core
+from dazoo_core import note, output
+
+METHODS = ("source-only", "dann", "cdan", "mcc")
+
+
+def demo(out: str | Path, steps: int = 400) -> "list[dazoo_core.Cell]":
+    """Adapt from white-on-black digits to coloured ones with each installed method of `METHODS`."""
+    installed = {method["name"] for method in dazoo_core.available("methods")}
+    if missing := [name for name in METHODS if name not in installed]:
+        note(f"Not installed, so left out: {', '.join(missing)}. Each is in dazoo-plugin-NAME.")
+    return dazoo_core.bench(
+        data="demo-digits:",
+        methods=[name for name in METHODS if name in installed],
+        backbones="digit-net",
+        tasks="ink:neon",
+        size=16,
+        steps=steps,
+        out=out,
+    )
+
+
+@click.command("demo")
+@click.option("--out", metavar="FOLDER", help="Keep the runs in this folder.")
+def demo_command(out: str | None) -> None:
+    """Train on white-on-black handwritten digits, and adapt to unlabelled coloured ones."""
+    with tempfile.TemporaryDirectory() as scratch:
+        cells = demo(out or scratch)
+    for table in dazoo_core.summary_tables(cells):
+        output.print(table)
+    for cell in cells:
+        if cell.status == "failed":
+            raise dazoo_core.DazooError(f"{cell.columns['method']} failed. {cell.reason}")
