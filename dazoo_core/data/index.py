@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import xxhash
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from dazoo_core.data.images import DECODER_VERSION, in_threads, open_image, to_rgb
 from dazoo_core.data.store import KEY, KEY_BYTES, Array, Store
@@ -60,7 +60,7 @@ def unreadable_images(domain: Domain, keys: Array, limit: int | None = None) -> 
         try:
             _hash_and_verify(domain, at)
         except Exception as error:
-            cause = "not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+            cause = "not an image" if isinstance(error, UnidentifiedImageError) else error
             found.append(f"{domain.paths[at]} ({getattr(cause, 'strerror', None) or cause})")
     return found
 

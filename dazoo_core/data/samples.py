@@ -46,7 +46,7 @@ class Samples:
             np.concatenate([none, *(np.arange(len(domain)) for domain in origins)]),
             np.concatenate(keys or [none]),
             np.concatenate([none, *labels]),
-            np.concatenate(splits or [none]),
+            np.concatenate([none, *splits]),
         )
         return pooled[np.lexsort((pooled.labels, pooled.splits, pooled.keys, pooled.domains))]
 

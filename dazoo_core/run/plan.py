@@ -132,7 +132,7 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
     described |= {"size": backbone.size, "steps": steps, "batch": batch, "augment": augment, "select": rule}
     essence = {key: value for key, value in described.items() if key not in EXECUTION_OPTIONS | _NAMES_OF_HASHED_THINGS}
     hashes = {
-        "method source": workspace.remembered("code", method.cls, lambda: source_digest(method.cls)),
+        "method source": workspace.remembered("code", id(method.cls), lambda: source_digest(method.cls)),
         "weights": digest(backbone.name, backbone.digest, config.start and state_digest(workspace.start(config))),
         "source data": workspace.remembered("source", id(task), lambda: _data_digest(task.source, task)),
         "target data": workspace.remembered("target", id(task), lambda: _data_digest(task.target, task, paths=True)),

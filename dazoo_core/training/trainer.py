@@ -94,7 +94,7 @@ class Trainer:
         feeds = self.ctx.feed("source"), self.ctx.feed("target")
 
         def load(step: int) -> list[Loaded | None]:
-            return [feed and feed.load(step) for feed in feeds]
+            return [feed.load(step) if feed else None for feed in feeds]
 
         inline = self.device.type == "cpu" and all(feed.in_memory for feed in feeds if feed)
         for loaded in map(load, steps) if inline else in_threads(load, steps, 1 if self.device.type == "cpu" else 3):
