@@ -1,5 +1,6 @@
 """What a run and a grid can be asked to do. Unknown keys are errors."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -37,6 +38,16 @@ def _tune(value: Any) -> str | int:
 
 def _folded(value: Any) -> Any:
     return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+
+
+def _pairs(value: Any) -> Any:
+    """From `KEY=VALUE,KEY=VALUE`. A comma that no `KEY=` follows belongs to the value."""
+    if not isinstance(value, str):
+        return value
+    pairs = [part.partition("=") for part in re.split(r",(?=\s*[\w.-]+\s*=)", value.strip(" ,")) if part]
+    if not all(key.strip() and equals for key, equals, _ in pairs):
+        raise ValueError("write KEY=VALUE, separated by commas")
+    return {key.strip(): text.strip() for key, _, text in pairs}
 
 
 Commas = BeforeValidator(_as_tuple)
@@ -108,16 +119,20 @@ class SharedConfig(Options):
     )
     clip: PositiveFloat | None = Field(default=None, description="Clip each update's gradient to this norm.")
     device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")
+    procs: PositiveInt = Field(default=1, description="Processes that share each run, one for each GPU.")
     threads: PositiveInt | None = Field(
         default=None, description="CPU threads for training. By default 1 with --tune head, otherwise all."
     )
     compile: bool = Field(default=False, description="Compile the backbone with torch.compile.")
     grad_checkpointing: bool = Field(default=False, description="Recompute activations to save memory.")
     checkpoint_seconds: float = Field(default=30, ge=0, description="The least time between two saved states.")
+    tensorboard: bool = Field(default=False, description="Also write the training curves for TensorBoard.")
 
 
 # These change how a run executes, not what it is, so a run may resume with other values.
-EXECUTION_OPTIONS = frozenset({"out", "device", "threads", "compile", "grad_checkpointing", "checkpoint_seconds"})
+EXECUTION_OPTIONS = frozenset(
+    {"out", "device", "procs", "threads", "compile", "grad_checkpointing", "checkpoint_seconds", "tensorboard"}
+)
 
 
 class RunConfig(SharedConfig):
@@ -160,4 +175,10 @@ class GridConfig(SharedConfig):
     )
     jobs: NonNegativeInt = Field(
         default=0, description="Cells to run at once. 0 is one for each GPU, or for each core with --tune head."
+    )
+    launcher: Annotated[str, BeforeValidator(_folded)] = Field(
+        default="local", description="Where cells run: local, or a plugin's launcher, such as ray or slurm."
+    )
+    launcher_options: Annotated[dict[str, Any] | None, BeforeValidator(_pairs)] = Field(
+        default=None, description="The launcher's options as KEY=VALUE, separated by commas."
     )

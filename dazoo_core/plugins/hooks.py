@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pluggy
 
-from dazoo_core.plugins.specs import BackboneSpec, CommandSpec, DatasetSpec, MethodSpec, MetricSpec
+from dazoo_core.plugins.specs import BackboneSpec, CommandSpec, DatasetSpec, LauncherSpec, MethodSpec, MetricSpec
 
 hookimpl = pluggy.HookimplMarker("dazoo")
 _hookspec = pluggy.HookspecMarker("dazoo")
@@ -37,4 +37,10 @@ def dazoo_metrics() -> Sequence[MetricSpec]:
 @_hookspec
 def dazoo_commands() -> Sequence[CommandSpec]:
     """The commands that the plugin adds to `dazoo`."""
+    raise NotImplementedError
+
+
+@_hookspec
+def dazoo_launchers() -> Sequence[LauncherSpec]:
+    """The engines that the plugin can run a grid's cells on."""
     raise NotImplementedError

@@ -65,3 +65,8 @@ class MetricSpec(Spec):
 @dataclass(frozen=True)
 class CommandSpec(Spec):
     """Describes a click command, which becomes `dazoo NAME`."""
+
+
+@dataclass(frozen=True)
+class LauncherSpec(Spec):
+    """Describes a `Launcher` subclass, which becomes `dazoo bench --launcher NAME`."""
