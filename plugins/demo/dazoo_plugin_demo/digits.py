@@ -35,10 +35,10 @@ def ink(strokes: Array, random: np.random.Generator) -> Array:
 
 
 def neon(strokes: Array, random: np.random.Generator) -> Array:
-    clouds = Image.fromarray(random.integers(0, 190, (5, 5, 3), np.uint8)).resize(
+    clouds = Image.fromarray(random.integers(0, 110, (4, 4, 3), np.uint8)).resize(
         (SIDE, SIDE), Image.Resampling.BICUBIC
     )
-    return _paint(strokes, _colour(random, saturation=0.6), np.asarray(clouds) / 255)
+    return _paint(strokes, _colour(random, saturation=0.5), np.asarray(clouds) / 255)
 
 
 def stripes(strokes: Array, random: np.random.Generator) -> Array:
