@@ -1,0 +1,58 @@
+"""LogME (You et al., ICML 2021): how well a linear model on frozen features explains labels."""
+
+import math
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn import functional
+
+_ROUNDS, _TOLERANCE, _EPSILON = 11, 1e-3, 1e-5
+_BLOCK = 4096
+
+
+@torch.no_grad()
+def logme(features: Tensor | ArrayLike, labels: Tensor | ArrayLike) -> float:
+    """The log evidence for each sample of a Bayesian linear model, averaged over classes. Higher is better.
+
+    `features` are `(n, width)`. `labels` are `(n,)` class numbers, or `(n, k)` real values to regress on.
+    The log-determinant has all `width` terms. The authors' code drops those of zero singular values, which
+    favours wide backbones when there are fewer samples than features.
+    """
+    spectrum, projections, lengths = _decompose(torch.as_tensor(features), torch.as_tensor(labels))
+    count, width = torch.as_tensor(features).shape
+    alpha, beta, norm, residual = (torch.ones_like(lengths) for _ in range(4))
+    settled = torch.zeros_like(lengths, dtype=torch.bool)
+    for _ in range(_ROUNDS):
+        ratio = alpha / beta
+        inverse = 1 / (spectrum + ratio)
+        freedom = (spectrum * inverse).sum(dim=0)
+        norm = norm.where(settled, (projections * inverse**2).sum(dim=0))
+        residual = residual.where(settled, (lengths - (projections * inverse).sum(dim=0) - ratio * norm).clamp(min=0))
+        alpha = alpha.where(settled, (freedom / (norm + _EPSILON)).clamp(min=torch.finfo(norm.dtype).tiny))
+        beta = beta.where(settled, (count - freedom) / (residual + _EPSILON))
+        settled |= (alpha / beta - ratio).abs() <= _TOLERANCE * ratio
+    determinant = (alpha + beta * spectrum).log().sum(dim=0) + (width - len(spectrum)) * alpha.log()
+    evidence = width * alpha.log() + count * beta.log() - determinant - beta * residual - alpha * norm
+    return (evidence.mean().item() / count - math.log(2 * math.pi)) / 2
+
+
+def _decompose(features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The squared singular values, the square of Fᵀy along each, and each column's ‖y‖², in float64."""
+    if labels.ndim == 1:
+        classes, labels = labels.unique(return_inverse=True)
+
+    def columns(rows: Tensor) -> Tensor:
+        return (functional.one_hot(rows, len(classes)) if rows.ndim == 1 else rows).double()
+
+    if len(features) < features.shape[1]:
+        wide, targets = features.double(), columns(labels)
+        values, vectors = torch.linalg.eigh(wide @ wide.T)
+        spectrum = values.clamp(min=0)[:, None]
+        return spectrum, spectrum * (vectors.T @ targets) ** 2, (targets**2).sum(dim=0)
+    gram = cross = lengths = torch.zeros((), dtype=torch.float64)
+    for rows, own in zip(features.split(_BLOCK), labels.split(_BLOCK), strict=True):
+        block, targets = rows.double(), columns(own)
+        gram, cross, lengths = gram + block.T @ block, cross + block.T @ targets, lengths + (targets**2).sum(dim=0)
+    values, vectors = torch.linalg.eigh(gram)
+    return values.clamp(min=0)[:, None], (vectors.T @ cross) ** 2, lengths
