@@ -1,5 +1,6 @@
 # The public API. `__init__.py` reads this file and imports each name on first use.
 
+from .builtins.weights import load_weights as load_weights
 from .catalogue import available as available
 from .catalogue import describe as describe
 from .commands import config_options as config_options
@@ -32,6 +33,10 @@ from .grid.bench import run_cells as run_cells
 from .grid.cells import grid_cells as grid_cells
 from .grid.folder import Cell as Cell
 from .grid.folder import read_cells as read_cells
+from .grid.jobs import Job as Job
+from .grid.jobs import Outcome as Outcome
+from .grid.launcher import Launcher as Launcher
+from .grid.launcher import Runner as Runner
 from .grid.summary import summary_tables as summary_tables
 from .interfaces.augmentation import Augmentation as Augmentation
 from .interfaces.backbone import Backbone as Backbone
@@ -70,9 +75,11 @@ from .nn.layers import reverse_gradient as reverse_gradient
 from .nn.parallel import gather as gather
 from .nn.parallel import share as share
 from .plugins.hooks import hookimpl as hookimpl
+from .plugins.registry import use_plugin_file as use_plugin_file
 from .plugins.specs import BackboneSpec as BackboneSpec
 from .plugins.specs import CommandSpec as CommandSpec
 from .plugins.specs import DatasetSpec as DatasetSpec
+from .plugins.specs import LauncherSpec as LauncherSpec
 from .plugins.specs import MethodSpec as MethodSpec
 from .plugins.specs import MetricSpec as MetricSpec
 from .progress import note as note
@@ -84,8 +91,10 @@ from .run.model import load as load
 from .run.prediction import Prediction as Prediction
 from .run.prediction import evaluate as evaluate
 from .run.prediction import predict as predict
+from .run.processes import run_on_processes as run_on_processes
 from .run.results import Result as Result
 from .run.results import read_result as read_result
 from .run.train import train as train
 from .run.workspace import Workspace as Workspace
+from .scaffold import new_plugin as new_plugin
 from .settings import Setting as Setting

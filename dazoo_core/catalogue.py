@@ -5,10 +5,10 @@ import inspect
 from typing import Any
 
 from dazoo_core.errors import DazooError, unknown_name
-from dazoo_core.plugins.registry import KINDS, Kind, registry
+from dazoo_core.plugins.registry import KINDS, Kind, Plugin, first_party, registry
 from dazoo_core.settings import reach
 
-LISTS = ("methods", "backbones", "datasets", "metrics", "plugins")
+LISTS = ("methods", "backbones", "datasets", "metrics", "launchers", "plugins")
 
 
 def available(kind: str) -> list[dict[str, Any]]:
@@ -17,7 +17,7 @@ def available(kind: str) -> list[dict[str, Any]]:
         raise unknown_name("kind", kind, LISTS)
     if kind == "plugins":
         return [
-            {"name": p.name, "package": p.distribution, "version": p.version, "state": p.error or "ok"}
+            {"name": p.name, "package": p.distribution, "version": p.version, "state": _state(p)}
             for p in registry().plugins
         ]
     found = [_summary(spec, plugin) for spec, plugin in registry().offers(kind)]  # type: ignore[arg-type]
@@ -36,6 +36,9 @@ def describe(name: str) -> dict[str, Any]:
     spec, plugin = registry().find(kinds[0], name)
     loaded = spec.load()
     facts = {"kind": kinds[0][:-1], **_summary(spec, plugin), "about": inspect.getdoc(loaded) or ""}
+    if kinds[0] == "launchers":
+        fields = loaded.model_fields.items()
+        return facts | {"options": [{"name": k, "default": f.default, "description": f.description} for k, f in fields]}
     if kinds[0] != "methods":
         return facts
     config = loaded.config_class()
@@ -51,6 +54,20 @@ def describe(name: str) -> dict[str, Any]:
             for key, field in config.model_fields.items()
         ],
     }
+
+
+def not_installed(kind: Kind) -> dict[str, list[str]]:
+    """The first-party names of a kind that are missing here, by the package that has them."""
+    missing: dict[str, list[str]] = {}
+    installed = registry().names(kind)
+    for name, folder in first_party(kind).items():
+        if name not in installed:
+            missing.setdefault(f"dazoo-plugin-{folder}", []).append(name)
+    return missing
+
+
+def _state(plugin: Plugin) -> str:
+    return plugin.error or "; ".join(registry().clashes(plugin)) or "ok"
 
 
 def _summary(spec: Any, plugin: Any) -> dict[str, Any]:

@@ -27,13 +27,14 @@ def quiet() -> Iterator[None]:
         _silenced.reset(token)
 
 
-def _is_silent() -> bool:
+def is_silent() -> bool:
+    """Whether this process shows no progress: inside `quiet()`, or as a rank other than the first."""
     return _silenced.get() or os.environ.get("RANK", "0") != "0"
 
 
 def note(message: str) -> None:
     """Tell the user something that is not an error."""
-    if not _is_silent():
+    if not is_silent():
         console.print(message)
 
 
@@ -47,7 +48,7 @@ def duration(seconds: float) -> str:
 @contextmanager
 def progress_bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield `advance(count)`. A terminal shows a bar; a log gets a line now and then."""
-    if _is_silent():
+    if is_silent():
         yield lambda count: None
     elif console.is_terminal:
         with _shared_display() as display:

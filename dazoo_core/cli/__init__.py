@@ -5,7 +5,7 @@ import sys
 import click
 
 from dazoo_core.errors import explain
-from dazoo_core.plugins.registry import first_party, registry
+from dazoo_core.plugins.registry import first_party, registry, use_plugin_file
 from dazoo_core.plugins.specs import CommandSpec
 
 _CORE_COMMANDS = [
@@ -16,7 +16,33 @@ _CORE_COMMANDS = [
     CommandSpec("predict", f"{__name__}.models:predict_command", "Predict for images with a saved model."),
     CommandSpec("eval", f"{__name__}.models:eval_command", "Score a saved model on labelled images."),
     CommandSpec("cache", f"{__name__}.cache:cache_command", "Show or clear the cache."),
+    CommandSpec("plugin", f"{__name__}.plugin:plugin_command", "Start a plugin, or check one."),
 ]
+
+
+def _use_plugin_files(ctx: click.Context, _: click.Parameter, files: tuple[str, ...]) -> None:
+    for file in () if ctx.resilient_parsing else files:
+        use_plugin_file(file)
+
+
+_PLUGIN_OPTION = click.Option(
+    ["--plugin"],
+    multiple=True,
+    metavar="FILE.py",
+    is_eager=True,
+    expose_value=False,
+    callback=_use_plugin_files,
+    help="Also use the methods that this file defines.",
+)
+
+
+def _with_plugin_option(command: click.Command) -> click.Command:
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            _with_plugin_option(subcommand)
+    elif _PLUGIN_OPTION not in command.params:
+        command.params.append(_PLUGIN_OPTION)
+    return command
 
 
 class _Commands(click.Group):
@@ -29,9 +55,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for spec in _CORE_COMMANDS:
             if spec.name == cmd_name:
-                return spec.load()
+                return _with_plugin_option(spec.load())
         if cmd_name in self._specs() or cmd_name in first_party("commands"):
-            return registry().find("commands", cmd_name)[0].load()
+            return _with_plugin_option(registry().find("commands", cmd_name)[0].load())
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -39,7 +65,11 @@ class _Commands(click.Group):
             formatter.write_dl([(name, spec.summary) for name, spec in sorted(self._specs().items())])
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands,
+    params=[_PLUGIN_OPTION],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="dazoo")
 @click.option("--debug", is_flag=True, expose_value=False, help="Show the traceback of an error.")
 def dazoo() -> None:

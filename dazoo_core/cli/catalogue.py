@@ -7,7 +7,7 @@ import click
 from rich import box
 from rich.table import Table
 
-from dazoo_core.catalogue import LISTS, available, describe
+from dazoo_core.catalogue import LISTS, available, describe, not_installed
 from dazoo_core.commands import output, print_json
 from dazoo_core.plugins.registry import registry
 
@@ -23,12 +23,18 @@ def list_command(kind: str, as_json: bool) -> None:
     elif kind == "backbones":  # over a thousand, so lines that grep can read
         click.echo("\n".join(f"{entry['name']}  {entry['summary']}".rstrip() for entry in found))
     elif found:
-        output.print(_table(found))
+        # Summaries would fold every other column in a narrow window; `info` and --json have them.
+        crowded = kind == "methods" and output.width < 150
+        output.print(_table([{k: v for k, v in entry.items() if not (crowded and k == "summary")} for entry in found]))
     else:
         output.print(f"No {kind} are installed.")
+    for package, names in not_installed("methods").items() if kind == "methods" and not as_json else ():
+        click.echo(f"Not installed: {', '.join(names)} ({package})", err=True)
     for plugin in registry().plugins:
         if plugin.error:
-            click.echo(f"The plugin {plugin.distribution} is broken and was left out: {plugin.error}", err=True)
+            click.echo(f"The plugin {plugin.distribution} was left out: {plugin.error}", err=True)
+        for clash in registry().clashes(plugin):
+            click.echo(f"In {plugin.distribution}, {clash}. Uninstall one of them.", err=True)
 
 
 @click.command("info")
@@ -53,7 +59,7 @@ def info_command(name: str, as_json: bool) -> None:
 def _table(entries: Sequence[dict[str, Any]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for key in entries[0]:
-        table.add_column(key.replace("_", " "), no_wrap=key == "name", overflow="fold")
+        table.add_column(key.replace("_", " "), no_wrap=key in ("name", "package"), overflow="fold")
     for entry in entries:
         table.add_row(*map(_text, entry.values()))
     return table

@@ -2,19 +2,30 @@
 
 import functools
 import importlib
+import os
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import metadata, resources
+from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal, get_args
 
 import pluggy
 
 from dazoo_core.errors import DazooError, explain, unknown_name
 from dazoo_core.plugins import hooks
+from dazoo_core.plugins.single_file import import_plugin_file
 from dazoo_core.plugins.specs import Spec
 
-Kind = Literal["methods", "backbones", "datasets", "metrics", "commands"]
+Kind = Literal["methods", "backbones", "datasets", "metrics", "commands", "launchers"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
+API_VERSION = 1
+"""Raised only by a release that breaks plugins. A plugin states the version it was written for as `DAZOO_API`."""
+
+PLUGIN_FILES = "DAZOO_PLUGIN_FILES"
+"""The environment variable that lists single-file plugins, so that worker processes load them too."""
 
 
 @dataclass
@@ -36,11 +47,15 @@ class Registry:
         self._manager = pluggy.PluginManager("dazoo")
         self._manager.add_hookspecs(hooks)
 
-    def add(self, plugin: Plugin, module_name: str) -> None:
+    def add(self, plugin: Plugin, load: Callable[[], ModuleType]) -> None:
         """Import a plugin and ask what it offers. A failure is recorded, so that the others still load."""
         self.plugins.append(plugin)
         try:
-            module = importlib.import_module(module_name)
+            module = load()
+            if (wanted := getattr(module, "DAZOO_API", 1)) != API_VERSION:
+                raise DazooError(
+                    f"incompatible: it is written for plugin API {wanted}, and this dazoo has {API_VERSION}"
+                )
             self._manager.register(module, f"{plugin.distribution}:{plugin.name}")
             plugin.offers = {kind: self._ask(module, kind) for kind in KINDS}
         except (Exception, SystemExit) as error:
@@ -73,11 +88,20 @@ class Registry:
             raise self._missing(kind, name)
         return found[0]
 
+    def clashes(self, plugin: Plugin) -> list[str]:
+        """A sentence for each of a plugin's names that another one claims too."""
+        return [
+            f"the {kind[:-1]} {spec.name!r} is also claimed by {other.distribution}"
+            for kind, own in plugin.offers.items()
+            for spec, other in self.offers(kind)
+            if other is not plugin and spec.name.casefold() in {mine.name.casefold() for mine in own}
+        ]
+
     def _missing(self, kind: Kind, name: str) -> DazooError:
         folder = first_party(kind).get(name.casefold())
         for plugin in self.plugins:
             if plugin.error and plugin.name in (name, folder):
-                return DazooError(f"{plugin.distribution} is broken: {plugin.error}. Repair or reinstall it.")
+                return DazooError(f"{plugin.distribution} cannot load ({plugin.error}). Upgrade or repair it.")
         if folder:
             return DazooError(
                 f"The {kind[:-1]} {name!r} is in dazoo-plugin-{folder}, which is not installed. "
@@ -98,5 +122,25 @@ def registry() -> Registry:
     found = Registry()
     for point in sorted(metadata.entry_points(group="dazoo"), key=lambda point: point.name):
         about = point.dist.metadata if point.dist else {"Name": point.name, "Version": ""}
-        found.add(Plugin(point.name, about["Name"], about["Version"]), point.module)
+        found.add(
+            Plugin(point.name, about["Name"], about["Version"]),
+            functools.partial(importlib.import_module, point.module),
+        )
+    for file in filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep)):
+        found.add(Plugin(Path(file).stem, file, ""), functools.partial(import_plugin_file, Path(file)))
     return found
+
+
+def use_plugin_file(file: str | Path) -> None:
+    """Offer what a Python file defines, here and in processes started from here. Call it again after an edit."""
+    path = str(Path(file).expanduser().absolute())
+    others = [other for other in os.environ.get(PLUGIN_FILES, "").split(os.pathsep) if other not in ("", path)]
+    _set_plugin_files([*others, path])
+    if error := registry().plugins[-1].error:
+        _set_plugin_files(others)
+        raise DazooError(f"Cannot use {path} as a plugin. {error}")
+
+
+def _set_plugin_files(files: list[str]) -> None:
+    os.environ[PLUGIN_FILES] = os.pathsep.join(files)
+    registry.cache_clear()

@@ -1,0 +1,64 @@
+"""Short runs on toy data, for the checks."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from dazoo_core.config import RunConfig
+from dazoo_core.errors import DazooError, NotApplicableError
+from dazoo_core.nn.state import load_tensors
+from dazoo_core.run.methods import choose_method, method_class, method_needs
+from dazoo_core.run.model import MODEL_FILE
+from dazoo_core.testing.toy import toy_dataset
+
+Check = Callable[[Any, Path], str | None]
+"""From what is checked and a scratch folder to the problem and its remedy, if there is one."""
+
+TUNE_MODES = ("all", 1, "head")
+
+
+def toy_run(method: Any, out: Path, **changes: Any) -> RunConfig:
+    """A few steps in the method's own setting, from two sources, in the first tune mode that it takes."""
+    setting = method_class(method)[0].settings[0]
+    options: dict[str, Any] = {
+        "data": toy_dataset(classes=4 if setting == "open-set" else 3),
+        "source": "red,green",
+        "target": "blue",
+        "setting": setting,
+        "known": "bars,checks,columns" if setting == "open-set" else (),
+        "method": method,
+        "backbone": "digit-net",
+        "size": 16,
+        "steps": 6,
+        "batch": 12,
+        "select": "last",
+        "precision": "fp32",
+        "device": "cpu",
+        "threads": 1,
+        "cached_views": 2,
+        "out": out,
+    }
+    if "tune" in changes:
+        return RunConfig(**options | changes)
+    reasons = []
+    for tune in TUNE_MODES:
+        config = RunConfig(**options | changes, tune=tune)
+        try:
+            method_needs(choose_method(config), config)
+            return config
+        except NotApplicableError as error:
+            reasons.append(error)
+    raise DazooError(f"It applies to no toy task: {reasons[0]}")
+
+
+def first_difference(one: Path, other: Path, tolerance: float = 0.0) -> str | None:
+    """The name of the first tensor in which two runs' models differ."""
+    ones, others = (load_tensors(folder / MODEL_FILE)[0] for folder in (one, other))
+    for key in sorted(ones.keys() | others.keys()):
+        if key not in ones or key not in others or ones[key].shape != others[key].shape:
+            return key
+        if not torch.allclose(ones[key].double(), others[key].double(), rtol=0, atol=tolerance):
+            return key
+    return None
