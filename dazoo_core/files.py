@@ -3,9 +3,10 @@
 import csv
 import json
 import os
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,12 @@ def whole_file(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def remove_partial_files(folder: Path) -> None:
-    """Delete what a killed writer left. Call it only while holding the folder."""
+def remove_partial_files(folder: Path, older_than: float = 0) -> None:
+    """Delete what a killed writer left. Unless you alone hold the folder, give an age in seconds."""
     for leftover in folder.glob(f".*{PARTIAL}"):
-        leftover.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            if not older_than or time.time() - leftover.stat().st_mtime > older_than:
+                leftover.unlink()
 
 
 @contextmanager

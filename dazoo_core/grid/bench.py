@@ -1,17 +1,16 @@
 """`dazoo bench`: run the cells of a grid that are not yet done."""
 
 import time
-import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from dazoo_core.config import GridConfig, RunConfig
-from dazoo_core.data.images import cores
 from dazoo_core.errors import DazooError, NotApplicableError
-from dazoo_core.files import hold_folder
+from dazoo_core.files import hold_folder, remove_partial_files
 from dazoo_core.grid.cells import grid_cells
+from dazoo_core.grid.dispatch import dispatched
 from dazoo_core.grid.folder import (
     CELL_COLUMNS,
     RESULTS_FILE,
@@ -25,16 +24,18 @@ from dazoo_core.grid.folder import (
     supersede,
     write_results,
 )
-from dazoo_core.grid.jobs import Job, Outcome
-from dazoo_core.grid.local import run_in_workers
+from dazoo_core.grid.launcher import Launcher, choose_launcher
+from dazoo_core.nn.parallel import world_size
 from dazoo_core.progress import note, progress_bar
-from dazoo_core.run.execution import fill_caches
 from dazoo_core.run.plan import Plan, cell_columns, make_plan, training_key
 from dazoo_core.run.workspace import Workspace
-from dazoo_core.training.devices import choose_device
+from dazoo_core.training.checkpoint import CHECKPOINT_FILE
+from dazoo_core.training.curve_files import check_tensorboard
+from dazoo_core.training.distributed import under_torchrun
+from dazoo_core.training.interrupts import interruptible
 
 _TABLE_SECONDS = 10
-_STEPS_WORTH_A_WORKER = 5000
+_UNSEEN = "Its job ended, but its result is not here. Put --out on a file system that all machines share."
 _SERIES = tuple(column for column in CELL_COLUMNS if column not in ("sources", "target", "seed"))
 
 
@@ -42,18 +43,34 @@ def bench(config: GridConfig | None = None, /, **options: Any) -> list[Cell]:
     """Run a grid and return its cells. Takes a `GridConfig` or its fields."""
     config = GridConfig(**{**(config.given() if config else {}), **options})
     workspace = Workspace()
-    return run_cells(grid_cells(config, workspace), config.out, config.jobs, workspace)
+    where: dict[str, Any] = {"launcher": config.launcher, "launcher_options": config.launcher_options}
+    return run_cells(grid_cells(config, workspace), config.out, config.jobs, workspace, **where)
 
 
 def run_cells(
-    configs: Sequence[RunConfig], out: str | Path, jobs: int = 0, workspace: Workspace | None = None
+    configs: Sequence[RunConfig],
+    out: str | Path,
+    jobs: int = 0,
+    workspace: Workspace | None = None,
+    *,
+    launcher: str = "local",
+    launcher_options: Mapping[str, Any] | None = None,
 ) -> list[Cell]:
     """Run any list of cells as a grid in `out`; their own `out` is ignored. All are checked before any trains."""
+    if under_torchrun() or world_size() > 1:
+        raise DazooError(
+            "A grid cannot run under torchrun. Start it once: --jobs N runs N cells at a time, "
+            "--procs N gives each cell N GPUs, and --launcher uses other machines."
+        )
     out, workspace = Path(out).expanduser().absolute(), workspace or Workspace()
     if (out / RESULTS_FILE).exists() and not (out / RUNS).is_dir():
         raise DazooError(f"{out} has a {RESULTS_FILE} that is not a grid's. Choose another --out.")
+    engine = choose_launcher(launcher, launcher_options)
+    if any(config.tensorboard for config in configs):
+        check_tensorboard()
     planned = _plan_all(configs, out, workspace)
-    with hold_folder(out):
+    with interruptible(), hold_folder(out):
+        remove_partial_files(out / TRUNKS)
         (out / RUNS).mkdir(exist_ok=True)
         cells = _keep_current(read_cells(out), planned)
         groups: dict[str, list[Plan]] = defaultdict(list)
@@ -63,10 +80,13 @@ def run_cells(
                 cells[folder] = plan
             elif folder not in cells or cells[folder].status != "done":
                 groups[training_key(plan)].append(plan)
+            else:  # a kill just after its result leaves this
+                (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
         if finished := sum(folder in cells and cells[folder].status == "done" for folder in planned):
             note(f"{finished:,} of {len(planned):,} cells are already done.")
         try:
-            _run_groups(list(groups.values()), cells, out, jobs, workspace)
+            if groups:
+                _run_groups(list(groups.values()), cells, out, jobs, engine, workspace)
         finally:
             write_results(out, read_cells(out))
     return [cells[folder] for folder in planned]
@@ -114,37 +134,31 @@ def _keep_current(stored: Sequence[Cell], planned: dict[Path, Plan | Cell]) -> d
     return current
 
 
-def _run_groups(groups: list[list[Plan]], cells: dict[Path, Cell], out: Path, jobs: int, workspace: Workspace) -> None:
-    if not groups:
-        return
+def _run_groups(
+    groups: list[list[Plan]],
+    cells: dict[Path, Cell],
+    out: Path,
+    workers: int,
+    launcher: Launcher | None,
+    workspace: Workspace,
+) -> None:
     plans = {plan.config.out: plan for group in groups for plan in group}
-    fill_caches(list(plans.values()), workspace)
     for folder, plan in plans.items():
         record_status(folder, plan.identity, "started", "")
-    command, due = uuid.uuid4().hex, time.monotonic() + _TABLE_SECONDS
-    todo = [Job(tuple(plan.config for plan in group), out / TRUNKS, command) for group in groups]
-    with progress_bar("Cells", len(plans)) as advance:
-        for job, (status, reason) in _launch(todo, jobs or _default_jobs(groups), workspace):
+    due = time.monotonic() + _TABLE_SECONDS
+    with dispatched(groups, out, workers, launcher, workspace) as ended, progress_bar("Cells", len(plans)) as advance:
+        for job, (status, reason) in ended:
             for folder in (config.out for config in job.configs):
-                if status != "done":
-                    record_status(folder, plans[folder].identity, status, reason)
-                if cell := read_cell(folder):
+                cell = read_cell(folder)
+                if not cell or cell.status != "done":
+                    why = ("failed", _UNSEEN) if status == "done" else (status, reason)
+                    record_status(folder, plans[folder].identity, *why)
+                    cell = read_cell(folder)
+                if cell:
                     cells[folder] = cell
             advance(len(job.configs))
             if time.monotonic() > due:
                 write_results(out, cells.values())
                 due = time.monotonic() + _TABLE_SECONDS
-
-
-def _default_jobs(groups: list[list[Plan]]) -> int:
-    """A head trains on one thread, so each core takes a cell, if there is work enough to pay for a process."""
-    first = [group[0] for group in groups]
-    if any(plan.config.tune != "head" for plan in first) or choose_device(first[0].config.device).type != "cpu":
-        return 1
-    return max(1, min(cores(), sum(plan.steps for plan in first) // _STEPS_WORTH_A_WORKER))
-
-
-def _launch(jobs: Sequence[Job], workers: int, workspace: Workspace) -> Iterator[tuple[Job, Outcome]]:
-    if min(workers, len(jobs)) > 1:
-        return run_in_workers(jobs, min(workers, len(jobs)))
-    return ((job, job.run(workspace)) for job in jobs)
+    if changed := sum(cells[at].record["fingerprint"] != plan.identity["fingerprint"] for at, plan in plans.items()):
+        note(f"The method source or data of {changed:,} cells changed while they waited. Run the command again.")

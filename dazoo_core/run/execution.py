@@ -1,6 +1,7 @@
 """Training once, and leaving a run's folder for each plan that shares the training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -13,13 +14,18 @@ from dazoo_core.run.model import save_model
 from dazoo_core.run.plan import Plan
 from dazoo_core.run.results import write_outcome
 from dazoo_core.run.workspace import Workspace
+from dazoo_core.training.curve_files import live_curves
 from dazoo_core.training.devices import choose_device, cpu_threads, seeded, tuned_for
+from dazoo_core.training.distributed import from_every_process, on_first_process
+from dazoo_core.training.selection import Selector
 from dazoo_core.training.trainer import Course, Trainer
+
+_OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
 
 
 def fill_caches(plans: Sequence[Plan], workspace: Workspace) -> None:
     """Decode, and run the frozen trunk on, whatever the plans will read and the cache lacks."""
-    with tuned_for(choose_device(plans[0].config.device)):
+    with _working_on(choose_device(plans[0].config.device)):
         for plan in plans:
             build_feeds(plan, workspace)
             target_images(plan, workspace)
@@ -28,15 +34,22 @@ def fill_caches(plans: Sequence[Plan], workspace: Workspace) -> None:
 def execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None = None) -> None:
     """Run plans with one `training_key`. Their folders must be held by the caller."""
     device = choose_device(plans[0].config.device)
+    with _working_on(device):
+        _execute(plans, workspace, trunks, device)
+
+
+@contextmanager
+def _working_on(device: torch.device) -> Iterator[None]:
     try:
         with tuned_for(device):
-            _execute(plans, workspace, trunks, device)
+            yield
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+        said = any(words in str(error) for words in _OUT_OF_MEMORY)
+        if not (said or isinstance(error, MemoryError | torch.OutOfMemoryError)):
             raise
         raise DazooError(
             f"Out of memory on {device}. These need less: --grad-checkpointing, --precision bf16, a smaller "
-            "--batch or --size, more processes, and --tune 1 or head."
+            "--batch or --size, more GPUs with --procs, fewer --jobs, and --tune 1 or head."
         ) from error
 
 
@@ -51,6 +64,7 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
         for selector in selectors:
             if selector.reads_target:
                 selector.images()
+        from_every_process(None)  # a wait for another's caches belongs here, where it cannot time out
         fingerprint = digest([plan.identity["fingerprint"] for plan in plans])
         folders = [plan.config.out for plan in plans]
         course = Course(
@@ -59,18 +73,26 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
         trainer = Trainer(method, feeds, selectors, course, device)
         # A head's operations are too small for threads, and one thread makes it the same on any machine.
         threads = config.threads or (1 if config.tune == "head" else None)
-        with cpu_threads(threads):
+        with cpu_threads(threads), live_curves(trainer.curves, folders, config.tensorboard):
             trainer.run()
         seconds = trainer.seconds
+
+        def finish(plan: Plan, selector: Selector) -> None:
+            outputs = selector.conclude(method)
+            _save_pictures(trainer, plan.config.out)
+
+            def save() -> None:
+                backbone, pipeline = workspace.backbone(config), workspace.pipeline(config, plan.side)
+                save_model(plan.config.out, method, plan.method, backbone, pipeline, plan.threshold, trunks)
+                write_outcome(plan, selector, outputs, trainer, seconds)
+
+            on_first_process(save)
+
         for plan, selector in zip(plans, selectors, strict=True):
             selector.images()
+            from_every_process(None)
             with cpu_threads(threads):
-                outputs = selector.conclude(method)
-                _save_pictures(trainer, plan.config.out)
-                if rank() == 0:
-                    backbone, pipeline = workspace.backbone(config), workspace.pipeline(config, plan.side)
-                    save_model(plan.config.out, method, plan.method, backbone, pipeline, plan.threshold, trunks)
-                    write_outcome(plan, selector, outputs, trainer, seconds)
+                finish(plan, selector)
     if rank() == 0:
         trainer.checkpoint.path.unlink(missing_ok=True)
 

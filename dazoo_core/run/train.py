@@ -7,39 +7,57 @@ from typing import Any
 from dazoo_core.config import EXECUTION_OPTIONS, RunConfig
 from dazoo_core.errors import DazooError, listing
 from dazoo_core.files import hold_folder, read_json, write_json
-from dazoo_core.nn.parallel import rank
+from dazoo_core.nn.parallel import world_size
 from dazoo_core.progress import note
 from dazoo_core.run.execution import execute
 from dazoo_core.run.model import FORMAT, MODEL_FILE
 from dazoo_core.run.plan import Plan, make_plan
+from dazoo_core.run.processes import run_on_processes
 from dazoo_core.run.results import PREDICTIONS_FILE, RESULT_FILE, RUN_FILE, Result, read_result
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.checkpoint import CHECKPOINT_FILE
+from dazoo_core.training.curve_files import check_tensorboard
 from dazoo_core.training.devices import choose_device
-from dazoo_core.training.distributed import from_every_process, process_group
+from dazoo_core.training.distributed import from_every_process, on_first_process, process_group, under_torchrun
+from dazoo_core.training.interrupts import interruptible
 
 
 def train(config: RunConfig | None = None, /, *, workspace: Workspace | None = None, **options: Any) -> Result:
     """Train one model, or go on with the run that is in `out`. Takes a `RunConfig` or its fields."""
     config = RunConfig(**{**(config.given() if config else {}), **options})
-    workspace = workspace or Workspace()
-    with process_group(choose_device(config.device)), ExitStack() as held:
+    if config.tensorboard:
+        check_tensorboard()
+    if config.procs > 1 and world_size() == 1 and not under_torchrun():
+        return run_on_processes(lambda: _train(config, Workspace()), config.procs, config.device)[0]
+    return _train(config, workspace or Workspace())
+
+
+def _train(config: RunConfig, workspace: Workspace) -> Result:
+    with process_group(choose_device(config.device)), interruptible(), ExitStack() as held:
+        if config.procs not in (1, world_size()):
+            raise DazooError(f"torchrun started {world_size()} processes, not {config.procs}. Drop --procs.")
         plan = make_plan(config, workspace)
-        finished, refusal = False, None
-        if rank() == 0:
-            try:
-                held.enter_context(hold_folder(config.out))
-                finished = _claim(config.out, plan)
-            except DazooError as error:
-                refusal = str(error)
-        finished, refusal = from_every_process((finished, refusal))[0]
-        if refusal:
-            raise DazooError(refusal)
-        if finished:
+        _check_agreement(plan)
+
+        def claim() -> bool:
+            held.enter_context(hold_folder(config.out))
+            return _claim(config.out, plan)
+
+        if on_first_process(claim):
             note(f"{config.out} already holds this run, finished.")
         else:
             execute([plan], workspace)
-        return from_every_process(None if rank() else read_result(config.out))[0]  # type: ignore[return-value]
+        return on_first_process(lambda: read_result(config.out))
+
+
+def _check_agreement(plan: Plan) -> None:
+    first, *others = from_every_process(plan.identity)
+    for number, other in enumerate(others, 1):
+        if other["fingerprint"] != first["fingerprint"]:
+            raise DazooError(
+                f"Rank {number} was given another run than rank 0 ({listing(_differences(first, other), 5)}). "
+                "Use the same command, data and code on every machine."
+            )
 
 
 def mark_started(plan: Plan) -> None:
@@ -59,7 +77,9 @@ def _claim(folder: Path, plan: Plan) -> bool:
             f"{folder} holds another run ({listing(_differences(stored, plan.identity), 5)}). "
             "Choose another --out, or delete that folder."
         )
-    if RESULT_FILE not in kept:
+    if RESULT_FILE in kept:
+        (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+    else:
         mark_started(plan)
     return RESULT_FILE in kept
 

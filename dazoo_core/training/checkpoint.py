@@ -8,11 +8,11 @@ import torch
 
 from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.method import Method
-from dazoo_core.nn.parallel import rank
-from dazoo_core.nn.state import copy_state, load_state, load_tensors, prefixed, save_tensors, under
+from dazoo_core.nn.state import copy_state, load_state, load_tensors, prefixed, under
+from dazoo_core.nn.tensor_file import write_tensors
 from dazoo_core.progress import note
 from dazoo_core.training.curves import Curves
-from dazoo_core.training.distributed import align_buffers
+from dazoo_core.training.distributed import align_buffers, from_every_process, on_first_process
 from dazoo_core.training.selection import Selector
 from dazoo_core.training.updates import Updater
 
@@ -34,9 +34,20 @@ class Checkpoint:
     def save(self, step: int, seconds: float) -> None:
         """Replace the file with the state after that many steps."""
         align_buffers(self.method)
-        if rank():
-            return
-        tensors = copy_state(prefixed("method", self.method.state_dict()) | self.updater.state())
+        on_first_process(lambda: self._write(step, seconds))
+
+    def restore(self) -> tuple[int, float]:
+        """Take up the file's state, if there is one. Returns the steps done and the seconds spent."""
+        step, seconds = self._read()
+        if len(set(from_every_process(step))) > 1:
+            raise DazooError(
+                f"Not every process can read {self.path}. Put --out on a file system that all machines share, "
+                "or copy the folder to each."
+            )
+        return step, seconds
+
+    def _write(self, step: int, seconds: float) -> None:
+        tensors = prefixed("method", self.method.state_dict()) | self.updater.state()
         tensors["random.cpu"] = torch.get_rng_state()
         if self.device.type != "cpu":
             tensors[f"random.{self.device.type}"] = torch.get_device_module(self.device).get_rng_state(self.device)
@@ -44,10 +55,9 @@ class Checkpoint:
             tensors |= prefixed(f"chosen.{number}", selector.weights)
         choices = [{"step": selector.step, "history": selector.history} for selector in self.selectors]
         facts = {"step": step, "seconds": seconds, "choices": choices, "curves": self.curves.points}
-        save_tensors(self.path, tensors, {"fingerprint": self.fingerprint, **facts})
+        write_tensors(self.path, tensors, {"fingerprint": self.fingerprint, **facts})
 
-    def restore(self) -> tuple[int, float]:
-        """Take up the file's state, if there is one. Returns the steps done and the seconds spent."""
+    def _read(self) -> tuple[int, float]:
         if not self.path.exists():
             return 0, 0.0
         try:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ class Curves:
 
     def __init__(self) -> None:
         self.points: list[dict[str, Any]] = []
+        self.listeners: list[Callable[[], None]] = []
+        """Each is called after a point is added."""
         self._pending: dict[str, list[tuple[int, Tensor]]] = defaultdict(list)
 
     def add(self, step: int, losses: Mapping[str, Tensor]) -> None:
@@ -46,6 +48,8 @@ class Curves:
                 "Lower the learning rate (--set method.lr=...) or add --clip 1."
             )
         self.points.append({"step": step, "stage": stage, "losses": means})
+        for listener in self.listeners:
+            listener()
 
     def write(self, folders: Sequence[Path]) -> None:
         """Write the points so far as JSON lines."""

@@ -4,41 +4,76 @@ Gradients are averaged here, for each update, and not by the DDP wrapper: that l
 different weights when a step has several backward passes or calls a network by parts.
 """
 
+import atexit
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from dazoo_core.nn.parallel import world_size
+from dazoo_core.errors import DazooError
+from dazoo_core.nn.parallel import rank, world_size
 
 Value = TypeVar("Value")
 
 _BUCKET_BYTES = 25 * 2**20
+# One process may fill a cache for hours while the others wait. A dead one closes its sockets, which shows at once.
+_HOST_PATIENCE = timedelta(days=2)
 _host_group: Any = None
+_hosts_of: Any = None
+
+
+class LostContactError(DazooError):
+    """Another process of the run has ended."""
+
+
+def under_torchrun() -> bool:
+    """Whether `torchrun`, or the like, started this process as one of several."""
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "MASTER_ADDR" in os.environ
 
 
 @contextmanager
-def process_group(device: torch.device) -> Iterator[None]:
-    """Join the other processes if `torchrun` started this one."""
-    global _host_group
-    joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "MASTER_ADDR" in os.environ and not dist.is_initialized()
-    if joins:
+def process_group(device: torch.device, meeting_place: str | None = None) -> Iterator[None]:
+    """Join the run's other processes, if there are any: at the URL given, or where `torchrun` says."""
+    global _host_group, _hosts_of
+    if (meeting_place or under_torchrun()) and not dist.is_initialized():
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    if world_size() > 1:
+        backend = "nccl" if device.type == "cuda" else "gloo"
+        size, own = int(os.environ["WORLD_SIZE"]), int(os.environ["RANK"])
+        dist.init_process_group(backend, meeting_place, world_size=size, rank=own)
+        # Leaving and joining again can mix up two groups' addresses, so a script's runs all use this group.
+        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+    if world_size() > 1 and _hosts_of is not dist.group.WORLD:
         # Flags and evaluation results travel between hosts' memories, so that no step waits for a GPU.
-        _host_group = dist.new_group(backend="gloo")
+        _host_group, _hosts_of = dist.new_group(backend="gloo", timeout=_HOST_PATIENCE), dist.group.WORLD
     try:
         yield
-    finally:
-        _host_group = None
-        if joins:
-            dist.destroy_process_group()
+    except RuntimeError as error:
+        if world_size() == 1 or not (isinstance(error, dist.DistError) or "gloo" in str(error).lower()):
+            raise
+        raise LostContactError(
+            "Lost contact with another process of this run; its own output may say why. "
+            "The same command goes on from the last checkpoint."
+        ) from error
+
+
+def on_first_process(function: Callable[[], Value]) -> Value:
+    """Call a function in one process, while the others wait. All get its value, or its `DazooError`."""
+    if world_size() == 1:
+        return function()
+    outcome: Any = None
+    try:
+        outcome = None if rank() else function()
+    except DazooError as error:
+        outcome = error
+    if isinstance(outcome := from_every_process(outcome)[0], DazooError):
+        raise outcome
+    return outcome
 
 
 def from_every_process(value: Value) -> list[Value]:

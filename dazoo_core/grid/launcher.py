@@ -1,0 +1,52 @@
+"""The interface of an engine that runs a grid's jobs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from dazoo_core.config import Options
+from dazoo_core.errors import DazooError, explain_validation, unknown_name
+from dazoo_core.grid.jobs import Job, Outcome
+from dazoo_core.plugins.registry import registry
+from dazoo_core.workers import inherited_environment
+
+Runner = Callable[[Sequence[Job]], Iterator[tuple[Job, Outcome]]]
+"""Calls each job somewhere, and yields it with its outcome as it ends. A job whose process died has failed."""
+
+
+class Launcher(Options, ABC):
+    """An engine. Its fields are what `--launcher-options` sets; refuse what cannot work in a validator."""
+
+    @abstractmethod
+    def session(self, workers: int, folder: Path) -> AbstractContextManager[Runner]:
+        """Start the engine and give its runner, which may be called several times.
+
+        `workers` is `--jobs`: the most jobs at once, or 0 for no limit. `folder` is the grid's. Leaving the block,
+        also on `KeyboardInterrupt`, must stop every job, if possible with a signal that lets it save.
+        """
+
+    @staticmethod
+    def environment() -> dict[str, str]:
+        """The variables that a job's process must be started with."""
+        return inherited_environment()
+
+
+def choose_launcher(name: str, options: Mapping[str, Any] | None) -> Launcher | None:
+    """A plugin's launcher with its options checked, or `None` for this machine."""
+    given = {key.lower().replace("-", "_"): value for key, value in (options or {}).items()}
+    if name == "local":
+        if given:
+            raise DazooError("--launcher-options needs a --launcher other than local, such as ray or slurm.")
+        return None
+    cls: type[Launcher] = registry().find("launchers", name)[0].load()
+    if cls.model_config.get("extra") != "allow":
+        for key in given.keys() - cls.model_fields.keys():
+            raise unknown_name(f"option of the launcher {name}", key, cls.model_fields)
+    try:
+        return cls(**given)
+    except ValidationError as error:
+        raise DazooError(explain_validation(error, f"{name}.")) from error

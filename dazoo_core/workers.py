@@ -1,0 +1,198 @@
+"""Python processes that call functions for this one, and never outlive it.
+
+They differ from those of `multiprocessing` in three ways. They do not import the caller's script, so it needs no
+`__main__` guard. One's death does not affect the others. On Ctrl-C they get the time to save.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Self
+
+import cloudpickle
+
+from dazoo_core.errors import DazooError, explain
+
+SAVING_SECONDS = 120
+"""How long a process may take to save and stop, before it is killed."""
+
+# An idle worker ignores the terminal's Ctrl-C. Its parent tells it when to stop.
+_PROGRAM = f"import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); import {__name__}; {__name__}._serve()"
+
+
+class WorkerDiedError(DazooError):
+    """A process ended without an answer."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a worker's function returned or raised."""
+
+    worker: int
+    value: Any = None
+    error: BaseException | None = None
+
+
+def inherited_environment() -> dict[str, str]:
+    """What another process needs to find this one's cache, plugins and local modules."""
+    installed = (sys.prefix + os.sep, sys.base_prefix + os.sep)
+    folders = [str(Path(entry).absolute()) for entry in sys.path if not entry.startswith(installed)]
+    own = {name: value for name, value in os.environ.items() if name.startswith("DAZOO_")}
+    return own | ({"PYTHONPATH": os.pathsep.join(folders)} if folders else {})
+
+
+class Workers:
+    """One process for each set of environment variables. Each starts when it is first given work."""
+
+    def __init__(self, environments: Sequence[Mapping[str, str]]) -> None:
+        self.busy: set[int] = set()
+        self._environments = environments
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._messages: queue.SimpleQueue[tuple[int, subprocess.Popen[bytes], bytes | None]] = queue.SimpleQueue()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            if isinstance(error, KeyboardInterrupt):
+                self._let_save()
+        finally:
+            for worker in list(self._processes):
+                self.end(worker)
+
+    def submit(self, worker: int, function: Callable[[], Any]) -> None:
+        """Have an idle worker call the function. One that has died is replaced."""
+        message = pickled(function)
+        if worker in self._processes and self._processes[worker].poll() is not None:
+            self.end(worker)
+        process = self._processes.get(worker) or self._start(worker)
+        self.busy.add(worker)
+        with suppress(BrokenPipeError):  # `reply` reports its death
+            _send(process.stdin, message)
+
+    def reply(self, timeout: float | None = None) -> Reply:
+        """Wait for a busy worker to answer or die. Raises `queue.Empty` after the timeout."""
+        while True:
+            worker, process, message = self._messages.get(timeout=timeout)
+            if worker in self.busy and self._processes[worker] is process:
+                break
+        self.busy.remove(worker)
+        if message is None:
+            return Reply(worker, error=WorkerDiedError(_cause_of_death(process.wait())))
+        return Reply(worker, *pickle.loads(message))
+
+    def _start(self, worker: int) -> subprocess.Popen[bytes]:
+        process = self._processes[worker] = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **inherited_environment(), **self._environments[worker]},
+        )
+
+        def listen() -> None:
+            assert process.stdout is not None
+            with process.stdout as stream:
+                while message := _receive(stream):
+                    self._messages.put((worker, process, message))
+            self._messages.put((worker, process, None))
+
+        threading.Thread(target=listen, daemon=True).start()
+        return process
+
+    def _let_save(self) -> None:
+        for worker in self.busy:
+            self._processes[worker].terminate()
+        for worker in self._processes.keys() - self.busy:
+            self.end(worker)
+        deadline, said = time.monotonic() + SAVING_SECONDS, []
+        with suppress(queue.Empty):
+            while self.busy:
+                reply = self.reply(max(deadline - time.monotonic(), 0))
+                self.end(reply.worker)  # or another might wait for it in a collective call
+                said += [reply.error] if isinstance(reply.error, KeyboardInterrupt) and reply.error.args else []
+        if len({str(error) for error in said}) == 1:
+            raise said[0]
+
+    def end(self, worker: int) -> None:
+        """End a worker at once. Its next piece of work starts a new process."""
+        process = self._processes.pop(worker)
+        assert process.stdin is not None
+        with suppress(BrokenPipeError):
+            process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+        process.kill()
+        process.wait()
+
+
+def pickled(value: object) -> bytes:
+    """A value as a message to another process."""
+    try:
+        return cloudpickle.dumps(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise DazooError(
+            f"The method, backbone or data set cannot be sent to another process ({error}). "
+            "Keep open files and locks out of it, or use one process (jobs=1, procs=1)."
+        ) from error
+
+
+def _cause_of_death(status: int) -> str:
+    if status >= 0:
+        return f"The process ended with status {status}."
+    hint = " The system does that when memory runs out." if -status == signal.SIGKILL else ""
+    return f"The process was killed by signal {-status} ({signal.strsignal(-status)}).{hint}"
+
+
+def _send(stream: IO[bytes] | None, message: bytes) -> None:
+    assert stream is not None
+    stream.write(len(message).to_bytes(8, "little"))
+    stream.write(message)
+    stream.flush()
+
+
+def _receive(stream: IO[bytes]) -> bytes | None:
+    length = int.from_bytes(stream.read(8), "little")
+    message = stream.read(length)
+    return message if 0 < length == len(message) else None
+
+
+def _serve() -> None:
+    """A worker's life. It ends the moment that its parent's end of the pipe closes."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        while message := _receive(requests):
+            pending.put(message)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    with suppress(BrokenPipeError):
+        while True:
+            _send(replies, _answer(pending.get()))
+
+
+def _answer(request: bytes) -> bytes:
+    try:
+        return pickled((pickle.loads(request)(), None))
+    except BaseException as error:
+        error.add_note(f"In a worker process:\n{traceback.format_exc()}")
+        try:
+            pickle.loads(answer := pickled((None, error)))
+        except Exception:
+            return pickled((None, DazooError(explain(error))))
+        return answer
