@@ -16,6 +16,7 @@ from dazoo_core.data.images import DECODER_VERSION, in_threads
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array, Store
 from dazoo_core.interfaces.augmentation import Augmentation
+from dazoo_core.nn.kernels import use_fast_kernels
 from dazoo_core.nn.state import state_digest
 
 PLAIN = Augmentation()
@@ -123,7 +124,9 @@ class Pipeline:
     @cached_property
     def _placed_trunk(self) -> nn.Module:
         assert self.trunk is not None
-        return copy.deepcopy(self.trunk).to(self.device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        trunk = copy.deepcopy(self.trunk).to(self.device, self.dtype)
+        use_fast_kernels(trunk)
+        return trunk
 
     @cached_property
     def _row(self) -> Array:

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from dazoo_core.errors import DazooError
+from dazoo_core.nn.kernels import use_fast_kernels
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
@@ -55,11 +56,8 @@ def _gains_from_bf16(device: torch.device) -> bool:
 
 
 def place(module: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
-    """Move a network to where it runs, with convolutions channels-last."""
-    module.to(device, dtype)
-    for layer in module.modules():
-        if isinstance(layer, nn.Conv2d):
-            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+    """Move a network to where it runs."""
+    use_fast_kernels(module.to(device, dtype))
 
 
 @contextmanager
