@@ -86,6 +86,7 @@ from .progress import note as note
 from .progress import progress_bar as progress_bar
 from .progress import quiet as quiet
 from .run.backbones import build_backbone as build_backbone
+from .run.features import backbone_features as backbone_features
 from .run.model import Model as Model
 from .run.model import load as load
 from .run.prediction import Prediction as Prediction
