@@ -53,6 +53,8 @@ from .interfaces.method import MethodConfig as MethodConfig
 from .interfaces.method import Needs as Needs
 from .interfaces.method import Task as Task
 from .interfaces.method import Updates as Updates
+from .interfaces.metric import ComparativeRule as ComparativeRule
+from .interfaces.metric import FrozenFeatures as FrozenFeatures
 from .interfaces.metric import Metric as Metric
 from .interfaces.metric import Outputs as Outputs
 from .interfaces.step import Batch as Batch
