@@ -57,6 +57,7 @@ from .interfaces.metric import ComparativeRule as ComparativeRule
 from .interfaces.metric import FrozenFeatures as FrozenFeatures
 from .interfaces.metric import Metric as Metric
 from .interfaces.metric import Outputs as Outputs
+from .interfaces.metric import load_metric as load_metric
 from .interfaces.step import Batch as Batch
 from .interfaces.step import Context as Context
 from .interfaces.step import LabelledRows as LabelledRows
