@@ -67,11 +67,15 @@ class Dataset:
     """The default augmentation when the whole backbone trains."""
     flips: bool = True
     """False if a mirrored image means something else, as for digits. No view is then flipped."""
+    tasks: Sequence[str] = ()
+    """The benchmark's own tasks, as `--tasks` takes them, if they are not every pair of domains."""
+    new_classes: bool = False
+    """True if a target shares no class with the sources, as in retrieval. Only `metrics` are then reported."""
 
     def domain(self, name: str) -> Domain:
         """The domain of that name or abbreviation."""
         for domain in self.domains:
-            if domain.name == name:
+            if domain.name == self.aliases.get(name, name):
                 return domain
         aliases = {name_key(alias): name_key(full) for alias, full in self.aliases.items()}
         key = aliases.get(name_key(name), name_key(name))
