@@ -66,6 +66,7 @@ from .interfaces.step import Stage as Stage
 from .interfaces.step import Sweep as Sweep
 from .interfaces.step import Update as Update
 from .nn.evidence import logme as logme
+from .nn.evidence import proxy_a_distance as proxy_a_distance
 from .nn.functions import certainty_weights as certainty_weights
 from .nn.functions import entropy as entropy
 from .nn.functions import information as information
