@@ -46,6 +46,7 @@ from .interfaces.dataset import ClassSplit as ClassSplit
 from .interfaces.dataset import Dataset as Dataset
 from .interfaces.dataset import Domain as Domain
 from .interfaces.dataset import name_key as name_key
+from .interfaces.image_text import ImageTextBackbone as ImageTextBackbone
 from .interfaces.method import AdversarialConfig as AdversarialConfig
 from .interfaces.method import Forward as Forward
 from .interfaces.method import Method as Method
