@@ -1,5 +1,6 @@
 # The public API. `__init__.py` reads this file and imports each name on first use.
 
+from .builtins.cutting import layers_before as layers_before
 from .builtins.weights import load_weights as load_weights
 from .catalogue import available as available
 from .catalogue import describe as describe
