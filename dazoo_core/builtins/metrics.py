@@ -6,6 +6,8 @@ from torch import Tensor
 from dazoo_core.interfaces.metric import Metric, Outputs
 from dazoo_core.nn.functions import information
 
+_INFORMATION_ROWS = 16_384
+
 
 def recalls(outputs: Outputs) -> Tensor:
     """Each class's recall in percent, unknown last. NaN for a class with no image."""
@@ -64,4 +66,4 @@ class InformationMaximisation(Metric):
     """The entropy of the mean prediction less the mean entropy. It assumes balanced classes."""
 
     def __call__(self, outputs: Outputs) -> float:
-        return float(information(outputs.probabilities.to(torch.float64)))
+        return float(information(outputs.sample(_INFORMATION_ROWS).probabilities.to(torch.float64)))

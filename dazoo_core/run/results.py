@@ -11,22 +11,20 @@ import torch
 from pydantic import BaseModel, ConfigDict
 
 from dazoo_core.data.samples import NO_LABEL, Samples
-from dazoo_core.data.tasks import UNKNOWN
+from dazoo_core.data.tasks import UNKNOWN, class_names
 from dazoo_core.errors import DazooError
 from dazoo_core.files import read_json, write_csv, write_json
 from dazoo_core.interfaces.metric import Outputs
-from dazoo_core.run.model import FORMAT, answers
+from dazoo_core.run.formats import CONFUSION_FILE, FORMAT
+from dazoo_core.run.formats import PREDICTIONS_FILE as PREDICTIONS_FILE
+from dazoo_core.run.formats import RESULT_FILE as RESULT_FILE
+from dazoo_core.run.formats import RUN_FILE as RUN_FILE
+from dazoo_core.run.model import answers
 from dazoo_core.run.plan import Plan
 from dazoo_core.training.scoring import Scores, scored_parts
 from dazoo_core.training.selection import ORACLE, Selector
 from dazoo_core.training.trainer import Trainer
 
-RUN_FILE, RESULT_FILE, PREDICTIONS_FILE, CONFUSION_FILE = (
-    "run.json",
-    "result.json",
-    "predictions.csv",
-    "confusion.json",
-)
 PREDICTION_COLUMNS = ("path", "domain", "prediction", "confidence")
 
 
@@ -45,7 +43,7 @@ class Result(BaseModel):
     resumed_from: int
     counts: dict[str, Any]
     history: list[dict[str, Any]]
-    """For each judged checkpoint: its `step`, every label-free rule's value, and its `scores`."""
+    """For each judged checkpoint: its `step`, the label-free `rules`' values and `traces`, and its `scores`."""
     cell: dict[str, Any]
     config: dict[str, Any]
     """`RunConfig(**config)` repeats the run."""
@@ -80,14 +78,17 @@ def write_outcome(plan: Plan, selector: Selector, outputs: Outputs, trainer: Tra
         folder / PREDICTIONS_FILE, task.target, answers(outputs.probabilities, task.classes, plan.threshold)
     )
     if confusion := {name: _confusion(part) for name, part in scored_parts(task, outputs)}:
-        write_json(folder / CONFUSION_FILE, {"classes": [*task.classes, UNKNOWN], "counts": confusion})
+        given = classes = [*task.classes, UNKNOWN]
+        if plan.config.setting == "clustering":
+            classes = list(class_names([*task.source.origins, *task.target.origins]).values())
+        write_json(folder / CONFUSION_FILE, {"classes": classes, "answers": given, "counts": confusion})
     result = Result(
         format=FORMAT,
         scores=selector.chosen["scores"],
         headline=next(iter(selector.metrics), ""),
         selection={"rule": plan.rule, "step": selector.step, "oracle": plan.rule == ORACLE},
         resumed_from=trainer.resumed_from,
-        counts=_counts(plan),
+        counts=_counts(plan) | {"parameters": _parameters(selector.images().pipeline.trunk, encoder)},
         history=selector.history,
         **plan.identity,
         environment={
@@ -123,6 +124,11 @@ def _counts(plan: Plan) -> dict[str, Any]:
             "scored_images_seen_unlabelled": bool(plan.needs.target and (own & scored & adapted).any()),
         }
     return {"source": len(plan.training), "validation": len(plan.validation), "target": domains}
+
+
+def _parameters(*parts: torch.nn.Module | None) -> int:
+    """The size of the whole backbone, frozen or not."""
+    return sum(parameter.numel() for part in parts if part is not None for parameter in part.parameters())
 
 
 @functools.cache

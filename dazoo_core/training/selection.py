@@ -2,21 +2,29 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
+
+import torch
 
 from dazoo_core.data.feed import Images
 from dazoo_core.data.tasks import TaskData
-from dazoo_core.errors import DazooError
+from dazoo_core.errors import DazooError, explain
+from dazoo_core.files import digest
 from dazoo_core.interfaces.method import Method
-from dazoo_core.interfaces.metric import Metric, Outputs
-from dazoo_core.nn.state import State, copy_state, load_state
+from dazoo_core.interfaces.metric import ComparativeRule, FrozenFeatures, Metric, Outputs, load_metric, strided
+from dazoo_core.nn.state import State, copy_state, load_state, prefixed, under
 from dazoo_core.plugins.registry import registry
+from dazoo_core.progress import note
 from dazoo_core.settings import Setting
+from dazoo_core.training.devices import forked_random_state
 from dazoo_core.training.evaluation import evaluate
 from dazoo_core.training.scoring import finite_scores, mean_score, score, some_rows
 
 LAST, ORACLE = "last", "oracle"
+_FROZEN_ROWS = 4096
 _DEFAULT_RULES: dict[Setting, str] = {
     "closed-set": "information-maximisation",
     "source-free": "information-maximisation",
@@ -25,16 +33,19 @@ _DEFAULT_RULES: dict[Setting, str] = {
 
 
 def label_free_rules(setting: Setting, has_validation: bool) -> dict[str, Metric]:
-    """The installed rules that this run can compute."""
-    specs = [spec for spec, _ in registry().offers("metrics") if not spec.needs_labels and setting in spec.settings]
-    rules = {spec.name: spec.load()() for spec in specs}
+    """The installed rules that this run can compute. A broken one stops only the run that asks for it."""
+    rules = {}
+    for spec, _ in registry().offers("metrics"):
+        if not spec.needs_labels and setting in spec.settings:
+            with suppress(DazooError):
+                rules[spec.name] = load_metric(spec.name)
     return {name: rule for name, rule in rules.items() if has_validation or not rule.needs_validation}
 
 
 def resolve_rule(name: str, setting: Setting, has_validation: bool, has_target_labels: bool) -> str:
     """The rule that `--select` names, or an error if this run cannot apply it."""
     usable = label_free_rules(setting, has_validation)
-    name = name.lower()
+    name = name.strip().lower().replace("_", "-")
     if name == "auto":
         return rule if (rule := _DEFAULT_RULES.get(setting, LAST)) in usable else LAST
     if name == ORACLE and not has_target_labels:
@@ -42,6 +53,7 @@ def resolve_rule(name: str, setting: Setting, has_validation: bool, has_target_l
     if name in (LAST, ORACLE, *usable):
         return name
     spec, _ = registry().find("metrics", name)
+    spec.load()
     if spec.needs_labels:
         cause = "needs target labels (--select oracle uses them, and is marked as such)"
     elif setting not in spec.settings:
@@ -69,27 +81,31 @@ class Selector:
     history: list[dict[str, Any]] = field(default_factory=list)
     step: int = -1
     weights: State = field(default_factory=dict)
+    """Under its step, each checkpoint that may yet be chosen: one, unless the rule is comparative."""
     _outputs: Outputs | None = None
 
     def judge(self, method: Method, step: int, validation: Outputs | None) -> None:
         """Record a checkpoint's scores, and keep it unless an earlier one is better."""
         outputs = self._evaluate(method) if self.reads_target else None
+        scores = score(self.task, outputs, self.metrics) if outputs else {}
+        self.history.append({"step": step, "rules": {}, "scores": scores})
         if outputs is not None:
             unlabelled = some_rows(outputs, self.task.target_parts()[0])
-        else:
-            unlabelled = validation and replace(validation, labels=None)  # type: ignore[assignment]
-        record = {
-            "step": step,
-            "rules": finite_scores(self.rules, replace(unlabelled, validation=validation)) if unlabelled else {},
-            "scores": score(self.task, outputs, self.metrics) if outputs else {},
-        }
-        self.history.append(record)
-        if self._merit(record) >= max(map(self._merit, self.history)):
-            self.step, self.weights, self._outputs = step, copy_state(method.state_dict()), outputs
+            self._apply_rules(replace(unlabelled, validation=validation, frozen=self._frozen))
+        elif validation is not None:
+            self._apply_rules(replace(validation, labels=None, validation=validation))
+        best = max(reversed(self.history), key=self._merit)["step"]
+        keeps_all = isinstance(self.rules.get(self.rule), ComparativeRule)
+        if keeps_all or best == step:
+            self.weights = (self.weights if keeps_all else {}) | prefixed(str(step), copy_state(method.state_dict()))
+        if best != self.step:
+            self.step, self._outputs = best, outputs if best == step else None
 
     def conclude(self, method: Method) -> Outputs:
         """Give the method the chosen weights, and return their outputs on the target."""
-        load_state(method, self.weights)
+        load_state(method, under(str(self.step), self.weights))
+        if self.rule in self.rules and self.rule not in self.chosen["rules"]:
+            note(f"The rule {self.rule} is undefined on so few images, so the last checkpoint is kept.")
         outputs = self._outputs or self._evaluate(method)
         self.chosen["scores"] = self.chosen["scores"] or score(self.task, outputs, self.metrics)
         return outputs
@@ -98,6 +114,39 @@ class Selector:
     def chosen(self) -> dict[str, Any]:
         """The chosen checkpoint's record."""
         return next(record for record in self.history if record["step"] == self.step)
+
+    def _apply_rules(self, outputs: Outputs) -> None:
+        """Score the newest checkpoint. A rule that does not choose can neither change the run nor end it."""
+        for name, rule in list(self.rules.items()):
+            try:
+                with forked_random_state(torch.device("cpu")):
+                    self._apply(name, rule, outputs)
+            except Exception as error:
+                if name == self.rule:
+                    raise
+                note(f"The rule {name} failed, and this run stores no more of its scores. {explain(error)}")
+                del self.rules[name]
+
+    def _apply(self, name: str, rule: Metric, outputs: Outputs) -> None:
+        """A comparative rule scores the earlier checkpoints anew."""
+        record = self.history[-1]
+        if not isinstance(rule, ComparativeRule):
+            record["rules"] |= finite_scores({name: rule}, outputs)
+            return
+        record["traces"] = record.get("traces", {}) | {name: rule.trace(outputs)}
+        traced = [own for own in self.history if name in own.get("traces", {})]
+        for own, value in zip(traced, rule.compare([own["traces"][name] for own in traced]), strict=True):
+            own["rules"][name] = value
+
+    @cached_property
+    def _frozen(self) -> FrozenFeatures | None:
+        images = self.images()
+        if images.pipeline.trunk is None or images.table.take(images.positions[:1]).ndim != 2:
+            return None
+        positions = images.positions[self.task.target_parts()[0]]
+        rows = strided(len(positions), _FROZEN_ROWS)
+        features = images.table.take(positions[rows.numpy()])
+        return FrozenFeatures(digest(features.tobytes(), len(positions)), rows, torch.from_numpy(features))
 
     def _evaluate(self, method: Method) -> Outputs:
         return evaluate(method, self.images(), self.task.classes, self.threshold)
