@@ -32,6 +32,10 @@ from .files import write_text as write_text
 from .grid.bench import bench as bench
 from .grid.bench import run_cells as run_cells
 from .grid.cells import grid_cells as grid_cells
+from .grid.choice import Among as Among
+from .grid.choice import Pool as Pool
+from .grid.choice import choose as choose
+from .grid.choice import pools as pools
 from .grid.folder import Cell as Cell
 from .grid.folder import read_cells as read_cells
 from .grid.jobs import Job as Job
