@@ -42,6 +42,7 @@ from .grid.jobs import Job as Job
 from .grid.jobs import Outcome as Outcome
 from .grid.launcher import Launcher as Launcher
 from .grid.launcher import Runner as Runner
+from .grid.summary import method_label as method_label
 from .grid.summary import summary_tables as summary_tables
 from .interfaces.augmentation import Augmentation as Augmentation
 from .interfaces.backbone import Backbone as Backbone
