@@ -3,7 +3,9 @@
 import sys
 
 import click
+from click.shell_completion import CompletionItem
 
+from dazoo_core.cli.completion import Completed
 from dazoo_core.errors import explain
 from dazoo_core.plugins.registry import first_party, registry, use_plugin_file
 from dazoo_core.plugins.specs import CommandSpec
@@ -36,12 +38,16 @@ _PLUGIN_OPTION = click.Option(
 )
 
 
-def _with_plugin_option(command: click.Command) -> click.Command:
+def _adopted(command: click.Command) -> click.Command:
+    """The command with `--plugin` and shell completion."""
     if isinstance(command, click.Group):
         for subcommand in command.commands.values():
-            _with_plugin_option(subcommand)
+            _adopted(subcommand)
     elif _PLUGIN_OPTION not in command.params:
         command.params.append(_PLUGIN_OPTION)
+    for parameter in command.params:
+        if parameter.type is click.STRING:
+            parameter.type = Completed()
     return command
 
 
@@ -55,10 +61,15 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for spec in _CORE_COMMANDS:
             if spec.name == cmd_name:
-                return _with_plugin_option(spec.load())
+                return _adopted(spec.load())
         if cmd_name in self._specs() or cmd_name in first_party("commands"):
-            return _with_plugin_option(registry().find("commands", cmd_name)[0].load())
+            return _adopted(registry().find("commands", cmd_name)[0].load())
         return None
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        # From the specs: click's own way loads every command for its help.
+        named = [CompletionItem(n, help=s.summary) for n, s in self._specs().items() if n.startswith(incomplete)]
+        return named + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
