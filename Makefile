@@ -1,0 +1,48 @@
+# Each target installs what it needs into .venv first. All it takes is Python 3.11 or newer.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PLUGINS := $(patsubst %/pyproject.toml,./%,$(wildcard plugins/*/pyproject.toml))
+DEMO_PLUGINS := ./plugins/demo ./plugins/dann ./plugins/cdan ./plugins/mcc
+# The core and the plugins are always named together, so pip never looks for a dazoo name on an index.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-build-isolation
+
+.PHONY: demo install test test-slow lint docs dist
+
+demo: $(VENV)/.demo
+	$(BIN)/dazoo demo
+
+install: $(VENV)/.all
+
+test: install
+	$(BIN)/pytest
+
+test-slow: install
+	$(BIN)/pytest -m slow
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy dazoo_core plugins/*/dazoo_plugin_* benchmarks scripts
+
+docs: install
+	$(BIN)/mkdocs build --strict --quiet
+
+dist: $(VENV)/.tools
+	$(BIN)/python scripts/build_packages.py dist
+
+$(VENV)/.tools:
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) build editables 'hatchling>=1.27'
+	touch $@
+
+$(VENV)/.demo: $(VENV)/.tools pyproject.toml $(DEMO_PLUGINS:=/pyproject.toml)
+	@echo "Installing torch and dazoo into $(VENV). This takes a few minutes, once."
+	$(INSTALL) -e . $(DEMO_PLUGINS:%=-e %)
+	touch $@
+
+$(VENV)/.all: $(VENV)/.tools pyproject.toml $(PLUGINS:=/pyproject.toml)
+	@echo "Installing torch, dazoo and every plugin into $(VENV). This takes a few minutes, once."
+	$(INSTALL) -e '.[dev,tensorboard]' $(PLUGINS:%=-e %)
+	touch $@ $(VENV)/.demo
