@@ -1,0 +1,1 @@
+"""Times dazoo beside its baselines, in turn, each in a process of its own."""
