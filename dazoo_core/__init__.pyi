@@ -24,6 +24,8 @@ from .errors import DazooError as DazooError
 from .errors import NotApplicableError as NotApplicableError
 from .errors import listing as listing
 from .errors import unknown_name as unknown_name
+from .files import digest as digest
+from .files import hold_folder as hold_folder
 from .files import read_json as read_json
 from .files import whole_file as whole_file
 from .files import write_csv as write_csv
