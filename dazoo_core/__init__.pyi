@@ -115,3 +115,4 @@ from .run.train import train as train
 from .run.workspace import Workspace as Workspace
 from .scaffold import new_plugin as new_plugin
 from .settings import Setting as Setting
+from .training.devices import choose_device as choose_device
