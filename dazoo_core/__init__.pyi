@@ -96,6 +96,7 @@ from .plugins.specs import DatasetSpec as DatasetSpec
 from .plugins.specs import LauncherSpec as LauncherSpec
 from .plugins.specs import MethodSpec as MethodSpec
 from .plugins.specs import MetricSpec as MetricSpec
+from .progress import duration as duration
 from .progress import note as note
 from .progress import progress_bar as progress_bar
 from .progress import quiet as quiet
