@@ -104,6 +104,7 @@ from .run.backbones import build_backbone as build_backbone
 from .run.features import backbone_features as backbone_features
 from .run.features import run_features as run_features
 from .run.formats import CONFUSION_FILE as CONFUSION_FILE
+from .run.methods import method_class as method_class
 from .run.model import Model as Model
 from .run.model import load as load
 from .run.prediction import Prediction as Prediction
