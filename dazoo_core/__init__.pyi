@@ -15,11 +15,11 @@ from .config import RunConfig as RunConfig
 from .data.cache import cache_folder as cache_folder
 from .data.cache import cache_info as cache_info
 from .data.cache import clear_cache as clear_cache
+from .data.folders import image_files as image_files
+from .data.folders import read_domain as read_domain
+from .data.folders import subfolders as subfolders
 from .data.images import open_image as open_image
-from .data.layouts import image_files as image_files
 from .data.layouts import load_dataset as load_dataset
-from .data.layouts import read_domain as read_domain
-from .data.layouts import subfolders as subfolders
 from .errors import DazooError as DazooError
 from .errors import NotApplicableError as NotApplicableError
 from .errors import listing as listing
