@@ -20,6 +20,7 @@ from .data.folders import read_domain as read_domain
 from .data.folders import subfolders as subfolders
 from .data.images import open_image as open_image
 from .data.layouts import load_dataset as load_dataset
+from .data.lists import list_entries as list_entries
 from .data.torch_data import from_torch as from_torch
 from .errors import DazooError as DazooError
 from .errors import NotApplicableError as NotApplicableError
