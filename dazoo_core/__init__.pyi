@@ -55,7 +55,9 @@ from .interfaces.backbone import Encoder as Encoder
 from .interfaces.dataset import ClassSplit as ClassSplit
 from .interfaces.dataset import Dataset as Dataset
 from .interfaces.dataset import Domain as Domain
+from .interfaces.dataset import Split as Split
 from .interfaces.dataset import name_key as name_key
+from .interfaces.dataset import split_named as split_named
 from .interfaces.image_text import ImageTextBackbone as ImageTextBackbone
 from .interfaces.method import AdversarialConfig as AdversarialConfig
 from .interfaces.method import Forward as Forward
