@@ -19,6 +19,7 @@ from .data.folders import image_files as image_files
 from .data.folders import read_domain as read_domain
 from .data.folders import subfolders as subfolders
 from .data.images import open_image as open_image
+from .data.layouts import dataset_name as dataset_name
 from .data.layouts import load_dataset as load_dataset
 from .data.lists import list_entries as list_entries
 from .data.torch_data import from_torch as from_torch
