@@ -88,6 +88,7 @@ from .nn.functions import log_complement as log_complement
 from .nn.functions import mean_vote as mean_vote
 from .nn.functions import ramp as ramp
 from .nn.layers import Discriminator as Discriminator
+from .nn.layers import Dropout as Dropout
 from .nn.layers import dense as dense
 from .nn.layers import domain_loss as domain_loss
 from .nn.layers import reverse_gradient as reverse_gradient
