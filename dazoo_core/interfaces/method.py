@@ -71,6 +71,8 @@ class Needs:
     """Batch norm in the backbone's trainable part."""
     validation: bool = False
     """Held-out source images, for `ctx.validation()`."""
+    trainable_features: bool = False
+    """Something to train below the head: a neck, or some of the backbone."""
 
 
 @dataclass(frozen=True)

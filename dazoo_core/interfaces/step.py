@@ -85,6 +85,14 @@ class Stage:
     target: bool = True
     epochs: int = 1
     """How many times `before_epoch` runs in it, evenly spaced."""
+    shortest_epoch: int = 1
+    """The fewest steps in an epoch. A short run has fewer epochs, so that sweeps do not outweigh its steps."""
+    passes: int = 0
+    """If above 0, it lasts this many passes over the target, on top of the run's steps, and `share` is unused."""
+
+    def epoch_at(self, step: int, steps: int) -> int:
+        """The epoch that a step is in, if the stage has that many steps."""
+        return step * max(min(self.epochs, steps // self.shortest_epoch), 1) // steps
 
 
 @dataclass(frozen=True)

@@ -87,4 +87,6 @@ def method_needs(method: MethodChoice, config: RunConfig) -> Needs:
         raise NotApplicableError(f"{name} works on pixels, so it cannot use a frozen trunk. Use --tune all.")
     if (needs.inner_layers or needs.batch_norm) and config.tune == "head":
         raise NotApplicableError(f"{name} acts inside the backbone, which --tune head freezes. Use --tune all.")
+    if needs.trainable_features and config.tune == "head" and not method.config.neck:
+        raise NotApplicableError(f"{name} moves features, and --tune head with no neck fixes them. Keep the neck.")
     return needs
