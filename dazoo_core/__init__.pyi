@@ -82,11 +82,14 @@ from .interfaces.step import Update as Update
 from .nn.evidence import logme as logme
 from .nn.evidence import proxy_a_distance as proxy_a_distance
 from .nn.functions import certainty_weights as certainty_weights
+from .nn.functions import class_means as class_means
 from .nn.functions import entropy as entropy
 from .nn.functions import information as information
 from .nn.functions import log_complement as log_complement
 from .nn.functions import mean_vote as mean_vote
 from .nn.functions import ramp as ramp
+from .nn.functions import refine_centres as refine_centres
+from .nn.functions import weighted_cross_entropy as weighted_cross_entropy
 from .nn.layers import Discriminator as Discriminator
 from .nn.layers import Dropout as Dropout
 from .nn.layers import dense as dense
