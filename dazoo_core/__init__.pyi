@@ -90,6 +90,7 @@ from .nn.functions import mean_vote as mean_vote
 from .nn.functions import ramp as ramp
 from .nn.functions import refine_centres as refine_centres
 from .nn.functions import weighted_cross_entropy as weighted_cross_entropy
+from .nn.heads import Heads as Heads
 from .nn.layers import Discriminator as Discriminator
 from .nn.layers import Dropout as Dropout
 from .nn.layers import dense as dense
