@@ -16,7 +16,7 @@ from dazoo_core.data.images import DECODER_VERSION, in_threads
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array, Store
 from dazoo_core.interfaces.augmentation import Augmentation
-from dazoo_core.nn.kernels import use_fast_kernels
+from dazoo_core.nn.kernels import channels_last, with_batch_norm_folded
 from dazoo_core.nn.state import state_digest
 
 PLAIN = Augmentation()
@@ -36,6 +36,8 @@ def blocks(positions: Array, length: int) -> Iterator[Array]:
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """Copy without making the host wait for the device."""
+    if tensor.device == device:
+        return tensor
     if device.type == "cuda" and tensor.device.type == "cpu" and not tensor.is_pinned():
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=device.type == "cuda")
@@ -124,9 +126,10 @@ class Pipeline:
     @cached_property
     def _placed_trunk(self) -> nn.Module:
         assert self.trunk is not None
-        trunk = copy.deepcopy(self.trunk).to(self.device, self.dtype)
-        use_fast_kernels(trunk)
-        return trunk
+        with torch.autocast(self.device.type, enabled=False):
+            probe = torch.linspace(0, 1, 3 * self.size**2).view(1, 3, self.size, self.size)
+            trunk = with_batch_norm_folded(copy.deepcopy(self.trunk).to("cpu", self.dtype), probe.to(self.dtype))
+        return channels_last(trunk.to(self.device))
 
     @cached_property
     def _row(self) -> Array:

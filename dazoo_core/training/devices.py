@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from dazoo_core.errors import DazooError
-from dazoo_core.nn.kernels import use_fast_kernels
+from dazoo_core.nn.kernels import channels_last, cpu_abilities, fast_cpu_products
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
@@ -51,13 +51,13 @@ def choose_precision(name: str, device: torch.device) -> Precision:
 def _gains_from_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    abilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    abilities = cpu_abilities()
     return device.type == "cpu" and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
 
 
 def place(module: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
     """Move a network to where it runs."""
-    use_fast_kernels(module.to(device, dtype))
+    channels_last(module.to(device, dtype))
 
 
 @contextmanager
@@ -99,7 +99,16 @@ def tuned_for(device: torch.device) -> Iterator[None]:
                 yield
         finally:
             torch.backends.cudnn.benchmark = before
-    elif platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
+    elif device.type == "cpu":
+        with _keeping_freed_memory(), fast_cpu_products():
+            yield
+    else:
+        yield
+
+
+@contextmanager
+def _keeping_freed_memory() -> Iterator[None]:
+    if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
         # glibc hands large freed tensors back to the system, and each step then pays for the page faults.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Updates, dense
+from dazoo_core import Batch, Context, Dropout, Method, MethodConfig, Updates, dense
 
 
 class AFNConfig(MethodConfig):
@@ -38,7 +38,7 @@ def hard_norm_loss(features: Tensor, radius: float) -> Tensor:
     return (features.norm(dim=1).mean() - radius).square()
 
 
-class NormPreservingDropout(nn.Dropout):
+class NormPreservingDropout(Dropout):
     """Dropout that keeps the expected squared norm, not the expected value."""
 
     def forward(self, input: Tensor) -> Tensor:

@@ -5,7 +5,18 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Updates, dense, log_complement, ramp, reverse_gradient
+from dazoo_core import (
+    Batch,
+    Context,
+    Dropout,
+    Method,
+    MethodConfig,
+    Updates,
+    dense,
+    log_complement,
+    ramp,
+    reverse_gradient,
+)
 
 
 class MDDConfig(MethodConfig):
@@ -44,7 +55,7 @@ class MDD(Method):
         self.head, self.adversary = self._new_head(), self._new_head()
 
     def _new_head(self) -> nn.Module:
-        hidden = nn.Linear(self.width, self.width), nn.ReLU(), nn.Dropout(self.config.dropout)
+        hidden = nn.Linear(self.width, self.width), nn.ReLU(), Dropout(self.config.dropout)
         head = nn.Sequential(*hidden, nn.Linear(self.width, len(self.task.classes)))
         _initialise(head, std=0.01, bias=0.0)
         return head
