@@ -105,6 +105,11 @@ class Feed:
         """Whether loading needs no disk."""
         return all(table.resident is not None for view in self._views for table in view.tables)
 
+    @property
+    def pass_steps(self) -> int:
+        """The steps that see every image once."""
+        return -(-len(self.plain) // self._batch)
+
     def load(self, step: int) -> Loaded:
         """Read this process's share of a step. Safe to call from a thread, ahead of time."""
         each = self._batch // len(self._shuffles)

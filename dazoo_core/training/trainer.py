@@ -43,11 +43,12 @@ class Course:
     fingerprint: str
     checkpoint_seconds: float
 
-    def lengths(self) -> list[int]:
-        """Each stage's steps. One with a share gets at least one."""
-        shares = [stage.share for stage in self.stages]
+    def lengths(self, pass_steps: int) -> list[int]:
+        """Each stage's steps, given those of one pass over the target. One with a share gets at least one."""
+        shares = [0 if stage.passes else stage.share for stage in self.stages]
         ends = [0, *(round(self.steps * end / (sum(shares) or 1)) for end in itertools.accumulate(shares))]
-        return [max(b - a, share > 0) for (a, b), share in zip(itertools.pairwise(ends), shares, strict=True)]
+        spans = zip(self.stages, shares, itertools.pairwise(ends), strict=True)
+        return [stage.passes * pass_steps or max(b - a, share > 0) for stage, share, (a, b) in spans]
 
 
 class Trainer:
@@ -62,7 +63,8 @@ class Trainer:
         self.curves = Curves()
         path = course.folders[0] / CHECKPOINT_FILE
         self.checkpoint = Checkpoint(path, course.fingerprint, method, self.updater, selectors, self.curves, device)
-        self.total = sum(course.lengths())
+        self._lengths = course.lengths(feeds.target.pass_steps if feeds.target else 0)
+        self.total = sum(self._lengths)
         self.resumed_from, self._earlier_seconds = self.checkpoint.restore()
         self.step = self.resumed_from
         self._started = self._timed_from = time.monotonic()
@@ -77,7 +79,7 @@ class Trainer:
         """Train to the end. On Ctrl-C or SIGTERM, save and raise `Interrupted`."""
         ctx, start = self.ctx, 0
         with deferred_interrupts() as signals, progress_bar("Training", self.total, self.step) as advance:
-            for number, (stage, length) in enumerate(zip(self.course.stages, self.course.lengths(), strict=True)):
+            for number, (stage, length) in enumerate(zip(self.course.stages, self._lengths, strict=True)):
                 ctx.stage, ctx.steps, ctx.step, ctx.epoch = stage, length, 0, 0
                 is_last = number == len(self.course.stages) - 1
                 if length:
@@ -108,8 +110,8 @@ class Trainer:
         point_every = min(max(self.total // _CURVE_POINTS, 1), _LONGEST_POINT)
         for batch in self.batches(range(self.step, start + length)):
             ctx.step = self.step - start
-            ctx.epoch = ctx.step * ctx.stage.epochs // length
-            if ctx.step == 0 or ctx.epoch > (ctx.step - 1) * ctx.stage.epochs // length:
+            ctx.epoch = ctx.stage.epoch_at(ctx.step, length)
+            if ctx.step == 0 or ctx.epoch > ctx.stage.epoch_at(ctx.step - 1, length):
                 method.before_epoch(ctx)
             self.updater.scale_rates(method.lr_factor(ctx))
             self.step += 1
