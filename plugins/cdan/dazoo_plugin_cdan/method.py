@@ -14,6 +14,7 @@ from dazoo_core import (
     Context,
     Discriminator,
     Method,
+    Needs,
     Updates,
     certainty_weights,
     domain_loss,
@@ -62,6 +63,7 @@ class CDAN(Method):
     """
 
     config: CDANConfig
+    needs = Needs(trainable_features=True)
     variants = {"entropy": {"entropy": True}, "randomized": {"map": "randomized"}}
 
     def build(self) -> None:

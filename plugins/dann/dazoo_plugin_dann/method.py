@@ -9,6 +9,7 @@ from dazoo_core import (
     Context,
     Discriminator,
     Method,
+    Needs,
     Updates,
     domain_loss,
     ramp,
@@ -26,6 +27,7 @@ class DANN(Method):
     """
 
     config: AdversarialConfig
+    needs = Needs(trainable_features=True)
 
     def build(self) -> None:
         super().build()
