@@ -7,6 +7,8 @@ DEMO_PLUGINS := ./plugins/demo ./plugins/dann ./plugins/cdan ./plugins/mcc
 # The core and the plugins are always named together, so pip never looks for a dazoo name on an index.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-build-isolation
 
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
 .PHONY: demo install test test-slow lint docs dist
 
 demo: $(VENV)/.demo
@@ -15,10 +17,10 @@ demo: $(VENV)/.demo
 install: $(VENV)/.all
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .
@@ -44,5 +46,5 @@ $(VENV)/.demo: $(VENV)/.tools pyproject.toml $(DEMO_PLUGINS:=/pyproject.toml)
 
 $(VENV)/.all: $(VENV)/.tools pyproject.toml $(PLUGINS:=/pyproject.toml)
 	@echo "Installing torch, dazoo and every plugin into $(VENV). This takes a few minutes, once."
-	$(INSTALL) -e '.[dev,tensorboard]' $(PLUGINS:%=-e %)
+	$(INSTALL) -e '.[dev,parquet,tensorboard]' $(PLUGINS:%=-e %)
 	touch $@ $(VENV)/.demo

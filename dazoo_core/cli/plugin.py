@@ -32,7 +32,7 @@ def check(name: str) -> None:
     failed = total = 0
     for verdict in check_plugin(name):
         total, failed = total + 1, failed + bool(verdict.problem)
-        click.echo(f"{'FAIL' if verdict.problem else 'ok  '}  {verdict.name}: {verdict.check}")
+        click.echo(f"{'FAIL' if verdict.problem else 'ok  '}  {verdict.kind} {verdict.name}: {verdict.check}")
         if verdict.problem:
             click.echo(f"      {verdict.problem}")
     if failed:

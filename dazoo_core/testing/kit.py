@@ -27,6 +27,7 @@ _CHECKS: dict[Kind, dict[str, Check]] = {
 class Verdict(NamedTuple):
     """How one check ended. `problem` is empty if it passed; otherwise it says what went wrong and how to fix it."""
 
+    kind: str
     name: str
     check: str
     problem: str
@@ -61,7 +62,8 @@ def check_plugin(name: Any) -> Iterator[Verdict]:
                 problem = ""
             except AssertionError as error:
                 problem = str(error)
-            yield Verdict(subject if isinstance(subject, str) else method_name(subject), check, problem)
+            label = subject if isinstance(subject, str) else method_name(subject)
+            yield Verdict(_kind(subject)[:-1], label, check, problem)
 
 
 def _kind(subject: Any) -> Kind:

@@ -1,0 +1,60 @@
+"""What each distribution imports and declares."""
+
+import ast
+import sys
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+import dazoo_core
+
+ROOT = Path(__file__).parents[1]
+PLUGINS = sorted(path.parent for path in ROOT.glob("plugins/*/pyproject.toml"))
+PROVIDERS = metadata.packages_distributions()
+
+
+def project(folder):
+    return tomllib.loads((folder / "pyproject.toml").read_text("utf-8"))["project"]
+
+
+def requirements(folder):
+    about = project(folder)
+    extras = (own for name, own in about.get("optional-dependencies", {}).items() if name not in ("all", "dev", "test"))
+    return [Requirement(text) for text in (*about["dependencies"], *(text for own in extras for text in own))]
+
+
+def imports(folder):
+    """Each imported module, with the names taken from it."""
+    for path in folder.glob("dazoo_*/**/*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from ((alias.name, []) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module, [alias.name for alias in node.names]
+            elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "dazoo_core":
+                yield "dazoo_core", [node.attr]
+
+
+@pytest.mark.parametrize("folder", PLUGINS, ids=lambda folder: folder.name)
+def test_a_plugin_imports_only_the_public_api(folder):
+    for module, names in imports(folder):
+        assert not module.startswith("dazoo_core.")
+        assert module != "dazoo_core" or set(names) <= set(dazoo_core.__all__)
+
+
+@pytest.mark.parametrize("folder", [ROOT, *PLUGINS], ids=["core", *(folder.name for folder in PLUGINS)])
+def test_every_import_is_a_dependency_with_a_lower_bound(folder):
+    declared = {canonicalize_name(own.name) for own in (*requirements(ROOT), *requirements(folder))}
+    declared |= {"dazoo", project(folder)["name"]}
+    for package in {module.partition(".")[0] for module, _ in imports(folder)} - sys.stdlib_module_names:
+        providers = PROVIDERS.get(package, [package.replace("dazoo_core", "dazoo")])
+        assert declared & set(map(canonicalize_name, providers)), package
+    assert [own.name for own in requirements(folder) if ">=" not in str(own.specifier)] == []
+
+
+def test_the_all_extra_names_every_plugin():
+    assert project(ROOT)["optional-dependencies"]["all"] == [project(folder)["name"] for folder in PLUGINS]
