@@ -14,7 +14,7 @@ _device = click.option("--device", default="auto", show_default=True, help="auto
 @click.option("--out", metavar="FILE.csv", help="Write a table. Without it, predictions are printed.")
 @_device
 def predict_command(run: str, images: tuple[str, ...], out: str | None, device: str) -> None:
-    """Predict with the model in RUN for image files, or folders of them."""
+    """Predict with the model in RUN for image files, folders of them, list files or manifests."""
     rows = dazoo_core.predict(run, images, out, device)
     if out:
         output.print(f"Wrote {len(rows):,} predictions to {out}", soft_wrap=True)
@@ -25,11 +25,13 @@ def predict_command(run: str, images: tuple[str, ...], out: str | None, device: 
 @click.command("eval")
 @click.argument("run")
 @click.argument("labelled")
+@click.option("--target", metavar="DOMAINS", help="Take LABELLED as DATA, and score these of its domains.")
+@click.option("--known", metavar="NAMES", help="An open-set or partial split, as for train.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores by domain and metric.")
 @_device
-def eval_command(run: str, labelled: str, as_json: bool, device: str) -> None:
-    """Score the model in RUN on a folder with one folder for each class."""
-    scores = dazoo_core.evaluate(run, labelled, device)
+def eval_command(run: str, labelled: str, target: str | None, known: str | None, as_json: bool, device: str) -> None:
+    """Score the model in RUN on a folder of class folders, a list file, a manifest or NAME:FOLDER."""
+    scores = dazoo_core.evaluate(run, labelled, device, target=target or (), known=known or ())
     if as_json:
         print_json(scores)
         return

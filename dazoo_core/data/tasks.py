@@ -10,6 +10,7 @@ from dazoo_core.data.samples import NO_LABEL, TEST, TRAIN, VALIDATION, Samples
 from dazoo_core.data.store import Array
 from dazoo_core.errors import DazooError, listing, unknown_name
 from dazoo_core.interfaces.dataset import ClassSplit, Dataset, Domain, name_key
+from dazoo_core.progress import note
 
 UNKNOWN = "unknown"
 _LEFT_OUT = -2
@@ -61,6 +62,8 @@ def resolve_task(
         raise DazooError("--known applies to --setting open-set or partial. Add one, or drop --known.")
     if config.clusters and config.setting != "clustering":
         raise DazooError("--clusters applies to --setting clustering. Add that, or drop --clusters.")
+    if dataset.new_classes and config.setting in ("open-set", "partial", "clustering"):
+        raise DazooError(f"{dataset.name} has no {config.setting} task: its targets share no class with its sources.")
     if config.setting == "clustering":
         table, source_numbers, target_numbers = _cluster_tables(config, sources, targets)
     else:
@@ -73,6 +76,8 @@ def resolve_task(
         for number, domain in enumerate(samples.origins):
             if not (usable & (samples.domains == number)).any():
                 raise DazooError(f"{domain.name!r} has no image to use in this task. Check --known and its splits.")
+    if shared := _shared_images(source, target):
+        note(f"{shared:,} of {len(target):,} target images are also source images. `dazoo data check` lists them.")
     return TaskData(dataset, table, source, target)
 
 
@@ -82,13 +87,21 @@ Numbers = dict[str, int]
 
 def class_names(domains: Iterable[Domain]) -> dict[str, str]:
     """The domains' classes, from `name_key` to one spelling, sorted."""
-    names = {label for domain in domains for label in domain.labels or () if label is not None}
+    names = {label for domain in domains for label in set(domain.labels or ()) if label is not None}
     return dict(sorted({name_key(name): name for name in sorted(names, reverse=True)}.items()))
 
 
 def _domains(dataset: Dataset, names: Sequence[str]) -> list[Domain]:
     found = {(domain := dataset.domain(name)).name: domain for name in names}
     return [found[name] for name in sorted(found)]
+
+
+def _shared_images(source: Samples, target: Samples) -> int:
+    shared = np.full(len(target), False)
+    for number in range(len(source.origins)):
+        keys = source.keys[source.domains == number]  # sorted
+        shared |= keys[np.searchsorted(keys, target.keys).clip(max=len(keys) - 1)] == target.keys
+    return int(shared.sum())
 
 
 def _numbers(domain: Domain, numbers: Numbers) -> Array:
@@ -119,7 +132,7 @@ def _class_tables(
             example = domain.paths[domain.labels.index(None) if domain.labels else 0] if len(domain) else "none"
             raise DazooError(
                 f"The source {domain.name!r} has images without a class (the first: {example}). "
-                "Put each in a class folder, or use this domain as the target."
+                "Give each a class folder or a label, or use this domain as the target."
             )
     declared = saved or dataset.classes
     table = {name_key(name): name for name in declared} if declared else class_names(sources)
@@ -141,6 +154,13 @@ def _class_tables(
         )
     numbers = {key: number for number, key in enumerate(table)}
     extra = {key: name for key, name in in_target.items() if key not in table}
+    if dataset.new_classes:
+        if sources and len(extra) < len(in_target):
+            raise DazooError(
+                f"The target shares classes with the sources, which {dataset.name} does not allow. "
+                f"Its tasks are: {listing(dataset.tasks)}."
+            )
+        return tuple(table.values()), numbers, dict.fromkeys(in_target, len(table))
     if config.setting == "open-set":
         unknown = extra if split.unknown is None else map(name_key, split.unknown)
         return tuple(table.values()), numbers, dict.fromkeys(unknown, len(table)) | numbers

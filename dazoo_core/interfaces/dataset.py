@@ -11,6 +11,11 @@ from PIL import Image
 from dazoo_core.errors import unknown_name
 
 Split = Literal["train", "val", "test"]
+_SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation", "crossval", "dev"),
+    "test": ("test", "testing"),
+}
 
 
 def name_key(name: str) -> str:
@@ -18,6 +23,12 @@ def name_key(name: str) -> str:
     folded = unicodedata.normalize("NFC", name).casefold()
     # A separator between digits, or a leading sign, carries meaning: 1-2 is not 12, and -1 is not 1.
     return re.sub(r"(?<=\D)[\s_-]+|(?<=\d)[\s_-]+(?!\d)", "", re.sub(r"[\s_-]+", "-", folded.strip()))
+
+
+def split_named(name: str) -> Split | None:
+    """The split that a folder, a file or a cell of that name stands for, if any."""
+    key = name_key(name).removesuffix("set").removesuffix("images")
+    return next((split for split, names in _SPLIT_NAMES.items() if key in names), None)
 
 
 @dataclass(frozen=True)

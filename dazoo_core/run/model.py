@@ -15,11 +15,11 @@ from dazoo_core.interfaces.method import Method, Task
 from dazoo_core.nn.state import copy_state, load_state, load_tensors, prefixed, save_tensors, under
 from dazoo_core.plugins.registry import registry
 from dazoo_core.run.backbones import SplitBackbone, split_backbone
+from dazoo_core.run.formats import FORMAT as FORMAT
 from dazoo_core.run.methods import MethodChoice, method_class
 from dazoo_core.training.devices import seeded
 from dazoo_core.training.evaluation import decide
 
-FORMAT = 1
 MODEL_FILE = "model.safetensors"
 
 

@@ -1,6 +1,7 @@
 """`dazoo predict` and `dazoo eval`: a saved model on new images. Nothing is cached."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,15 +9,16 @@ import numpy as np
 import torch
 
 from dazoo_core.config import RunConfig
-from dazoo_core.data.images import in_threads
+from dazoo_core.data.folders import absolute, image_files
+from dazoo_core.data.images import IMAGE_SUFFIXES, in_threads
 from dazoo_core.data.inputs import Pipeline, block_size, blocks
-from dazoo_core.data.layouts import image_files, load_dataset
+from dazoo_core.data.layouts import load_dataset, load_images
 from dazoo_core.data.samples import NO_LABEL, Samples
 from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import resolve_task
 from dazoo_core.errors import DazooError
 from dazoo_core.files import write_csv
-from dazoo_core.interfaces.dataset import Domain
+from dazoo_core.interfaces.dataset import Dataset, Domain
 from dazoo_core.interfaces.metric import Outputs
 from dazoo_core.progress import progress_bar
 from dazoo_core.run.model import Model, load
@@ -37,14 +39,17 @@ class Prediction(NamedTuple):
 
 def predict(
     run: str | Path | Model,
-    images: str | Path | Sequence[str | Path],
+    images: str | Path | Dataset | Sequence[str | Path],
     out: str | Path | None = None,
     device: str = "auto",
 ) -> list[Prediction]:
-    """Predict for image files, or folders of them at any depth. With `out`, also write a CSV file."""
-    domains = [
-        _as_domain(Path(given).expanduser()) for given in ([images] if isinstance(images, str | Path) else images)
-    ]
+    """Predict for image files, folders of them at any depth, lists or manifests. With `out`, also write a CSV file."""
+    inputs: Sequence[str | Path | Dataset] = [images] if isinstance(images, str | Path | Dataset) else images
+    if not inputs:
+        raise DazooError("No images given. Give image files, or a folder of them.")
+    if out:
+        _check_out(absolute(out))
+    domains = [domain for given in inputs for domain in _as_domains(given)]
     model = run if isinstance(run, Model) else load(run)
     samples = Samples.of(domains, [_in_order(d) for d in domains], [np.full(len(d), NO_LABEL) for d in domains])
     answered = model.answers(model_outputs(model, samples, device, keep_features=False).probabilities)
@@ -57,15 +62,28 @@ def predict(
     return rows
 
 
-def evaluate(run: str | Path | Model, labelled: str | Path, device: str = "auto") -> Scores:
-    """Score a saved model on a labelled domain, with the metrics of its setting."""
+def evaluate(
+    run: str | Path | Model,
+    labelled: str | Path | Dataset,
+    device: str = "auto",
+    *,
+    target: str | Sequence[str] = (),
+    known: str | Sequence[str] = (),
+) -> Scores:
+    """Score a saved model with the metrics of its setting. A domain with a test split is scored on that.
+
+    `labelled` is one domain's folder or list, a manifest or `NAME:FOLDER`; with `target`, it is any `DATA`.
+    """
     model = run if isinstance(run, Model) else load(run)
+    dataset = load_dataset(labelled) if target else load_images(labelled)
     setting = model.method.task.setting
     clusters = len(model.classes) if setting == "clustering" else None
-    config = RunConfig(out=Path(), target=(str(labelled),), setting=setting, clusters=clusters)
-    task = resolve_task(load_dataset(None, config.target), config, _in_order, model.classes)
-    if (task.target.labels == NO_LABEL).all():
-        raise DazooError(f"{labelled} has no class folders to score against. For unlabelled images, use predict.")
+    names = target or [domain.name for domain in dataset.domains]
+    config = RunConfig(out=Path(), target=names, setting=setting, clusters=clusters, known=known)  # type: ignore[arg-type]
+    task = resolve_task(dataset, config, _in_order, model.classes)
+    task = replace(task, target=task.target[task.target_parts()[1] & (task.target.labels != NO_LABEL)])
+    if not len(task.target):
+        raise DazooError(f"{dataset.name} has no labels to score against. For unlabelled images, use predict.")
     return score(task, model_outputs(model, task.target, device), labelled_metrics(task.dataset, setting))
 
 
@@ -87,15 +105,28 @@ def model_outputs(model: Model, samples: Samples, device_name: str = "auto", kee
     return Outputs(probabilities, predictions, torch.cat(features), model.classes)
 
 
+def _check_out(out: Path) -> None:
+    """Only earlier predictions are replaced: a manifest or an image may be the user's only copy."""
+    if out.is_dir():
+        raise DazooError(f"{out} is a folder. Give a file for --out, such as {out / 'predictions.csv'}.")
+    if out.is_file():
+        with out.open("rb") as file:
+            if file.readline(100).strip() not in (b"", ",".join(PREDICTION_COLUMNS).encode()):
+                raise DazooError(f"{out} exists and does not hold predictions. Choose another --out.")
+
+
 def _in_order(domain: Domain) -> Array:
     """Keys that keep the images as listed, without reading them."""
     return np.arange(len(domain))
 
 
-def _as_domain(path: Path) -> Domain:
-    path = path.absolute()
-    if path.is_file():
-        return Domain(path.parent.name, [str(path)])
-    if not (files := image_files(path)):
-        raise DazooError(f"There are no images at {path}. Give image files, or a folder of them.")
-    return Domain(path.name, files)
+def _as_domains(given: str | Path | Dataset) -> Sequence[Domain]:
+    if not isinstance(given, Dataset):
+        path = absolute(given)
+        if path.is_dir():
+            if not (files := image_files(path)):
+                raise DazooError(f"There are no images in {path}. Give image files, or a folder of them.")
+            return [Domain(path.name, files)]
+        if path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES:
+            return [Domain(path.parent.name, [str(path)])]
+    return [replace(domain, splits=None) for domain in load_images(given).domains]

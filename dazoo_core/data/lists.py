@@ -1,0 +1,165 @@
+"""List files: one `path label` a line."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from dazoo_core.data.folders import subfolders
+from dazoo_core.data.images import IMAGE_SUFFIXES
+from dazoo_core.data.listed import locate, open_text
+from dazoo_core.errors import DazooError, listing
+from dazoo_core.interfaces.dataset import Domain, Split, name_key, split_named
+
+LIST_SUFFIXES = (".txt", ".lst", ".list")
+_LIST_FOLDERS = frozenset({"imagelist", "imagelists", "lists", "splits"})
+_HEAD_LINES = 50
+_IMAGE = "|".join(suffix[1:] for suffix in IMAGE_SUFFIXES)
+_ENTRY = r"""["']?(.*\.(?:{}))["']?(?:[\s,;|]+["']?(.*?)["']?[\s,;|]*)?"""
+_IMAGE_ENTRY = re.compile(_ENTRY.format(_IMAGE), re.IGNORECASE)
+# Any other file is listed too, so that it is named if it cannot be read.
+_FILE_ENTRY = re.compile(_ENTRY.format(r"[a-z]\w{1,3}"), re.IGNORECASE)
+_NUMBER = re.compile(r"\d+(?:\.0*)?")
+_NAME_AND_SPLIT = re.compile(r"(.+?)[\s_.-]+([a-z]+)(?:_kfold)?", re.IGNORECASE)
+
+_Part = tuple[list[str], list[str | None], Split | None]
+"""One list's paths and labels, and its split."""
+
+
+def list_entries(file: Path) -> tuple[list[str], list[str | None]]:
+    """A list's paths and labels, as written. Comments, blank lines and a title or header are passed over."""
+    paths: list[str] = []
+    labels: list[str | None] = []
+    shared: dict[str | None, str | None] = {"": None, "-1": None}
+    with open_text(file) as text:
+        for number, line in enumerate(map(str.strip, text), 1):
+            if not line.strip(",;") or (line[0] == "#" and (line[1:2] in " #" or not _IMAGE_ENTRY.fullmatch(line))):
+                continue
+            if entry := _IMAGE_ENTRY.fullmatch(line) or (paths and _FILE_ENTRY.fullmatch(line)):
+                paths.append(entry[1])
+                labels.append(shared.setdefault(entry[2], entry[2]))
+            elif paths or number > _HEAD_LINES or re.search(r"[/\\].*\.[a-z]\w{1,3}\s+\d+$", line):
+                raise DazooError(f"Line {number} of {file} is not `PATH LABEL` with an image's path: {line[:80]!r}.")
+    if not paths:
+        raise DazooError(f"{file} lists no images. Write one `PATH LABEL` on each line.")
+    if several := next((label for label in shared if label and re.fullmatch(r"\d+([\s,;]+\d+)+", label)), None):
+        raise DazooError(f"{file} has several labels on a line ({several!r}). Keep one label for each image.")
+    return paths, labels
+
+
+def read_lists(name: str, files: Sequence[Path]) -> Domain:
+    """One domain from its list, or from one list for each split, such as `NAME_train.txt` and `NAME_test.txt`."""
+    parts: list[_Part] = []
+    for file in files:
+        written, labels = list_entries(file)
+        parts.append((locate(written, file, [name, file.stem]), labels, list_name(file)[1] if files[1:] else None))
+    if files[1:]:
+        parts = [part for part in parts if part[2]] or parts[:1]  # NAME_all.txt repeats the others
+        parts = _without_repeats(parts)
+    return Domain(
+        name,
+        [path for paths, _, _ in parts for path in paths],
+        [label for _, labels, _ in parts for label in labels],
+        [split or "train" for paths, _, split in parts for _ in paths] if parts[1:] else None,
+    )
+
+
+def list_name(file: Path) -> tuple[str, Split | None]:
+    """The domain and split that a list's file name states."""
+    if name_key(file.stem) == "imagelist":
+        return file.parent.name, None
+    part = _NAME_AND_SPLIT.fullmatch(file.stem)
+    if part and (split_named(part[2]) or part[2].lower() == "all"):
+        return part[1], split_named(part[2])
+    return file.stem, None
+
+
+def find_lists(root: Path) -> dict[str, list[Path]]:
+    """The lists that define a root's domains. A stray list that is named for no folder is clutter."""
+    folders = subfolders(root)
+    kept = [file for folder in folders if name_key(folder.name) in _LIST_FOLDERS for file in _lists_in(folder)]
+    if not kept:
+        loose = [file for file in _lists_in(root) if name_key(file.stem) != "imagelist"]
+        names = {name_key(list_name(file)[0]) for file in loose}
+        if len(names) > 1 or names & {name_key(folder.name) for folder in folders}:
+            kept = loose
+    kept = kept or [file for folder in folders if is_list(file := folder / "image_list.txt")]
+    found: dict[str, list[Path]] = defaultdict(list)
+    for file in kept:
+        found[name_key(list_name(file)[0])].append(file)
+    return {list_name(files[0])[0]: files for files in found.values()}
+
+
+def is_list(file: Path) -> bool:
+    """Whether a file's first lines mostly name images."""
+    if not file.is_file():
+        return False
+    with file.open(encoding="utf-8-sig", errors="replace") as text:
+        lines = [line for raw in islice(text, _HEAD_LINES) if (line := raw.strip().replace("\0", ""))]
+    return 2 * sum(bool(_IMAGE_ENTRY.fullmatch(line.strip())) for line in lines) >= max(len(lines), 1)
+
+
+def name_classes(listed: Sequence[Domain], others: Iterable[Domain] = ()) -> list[Domain]:
+    """Replace lists' label numbers by the names of the class folders, since two lists may number differently.
+
+    A list whose images lie in no class folders takes the names that the other lists give to its numbers.
+    """
+    tables = [_folder_names(domain) for domain in listed]
+    known = {name_key(label) for domain in others for label in set(domain.labels or ()) if label}
+    known |= {name_key(name) for table in tables if len(table) > 1 for name in table.values()}
+    # One label in one folder may just as well be a flat folder.
+    tables = [table if all(name_key(name) in known for name in table.values()) else {} for table in tables]
+    offered: dict[int, dict[str, str]] = defaultdict(dict)
+    for table in tables:
+        for label, name in table.items():
+            offered[int(float(label))][name_key(name)] = name
+    return [_renamed(domain, table or _borrowed(domain, offered)) for domain, table in zip(listed, tables, strict=True)]
+
+
+def _folder_names(domain: Domain) -> dict[str, str]:
+    """Each label's folder, if all labels are numbers and they and the folders pair up."""
+    labels = set(domain.labels or ()) - {None}
+    if not all(_NUMBER.fullmatch(str(label)) for label in labels):
+        return {}
+    rows = zip(domain.labels or (), domain.paths, strict=False)
+    pairs = {(label, path.rpartition(os.sep)[0]) for label, path in rows if label}
+    named = {(label, folder.rpartition(os.sep)[2]) for label, folder in pairs}
+    return dict(named) if len(named) == len(labels) == len({name for _, name in named}) else {}
+
+
+def _borrowed(domain: Domain, offered: dict[int, dict[str, str]]) -> dict[str, str]:
+    numbers = {label: int(float(label)) for label in set(domain.labels or ()) if label and _NUMBER.fullmatch(label)}
+    table = {}
+    for label, number in sorted(numbers.items()):
+        if len(names := list(offered.get(number, {}).values())) > 1:
+            raise DazooError(
+                f"The label {label} of {domain.name!r} is ambiguous: other lists use it for {listing(names)}. "
+                "Write class names in its list, or put its images in class folders."
+            )
+        table[label] = names[0] if names else label
+    return table
+
+
+def _renamed(domain: Domain, table: dict[str, str]) -> Domain:
+    return replace(domain, labels=[label and table.get(label, label) for label in domain.labels or ()])
+
+
+def _without_repeats(parts: list[_Part]) -> list[_Part]:
+    """A test list that holds all of the other lists is the whole domain, and not a split."""
+    rest = [part for part in parts if part[2] != "test"]
+    tests = [part for part in parts if part[2] == "test"]
+    if not (rest and tests) or rest[0][0][0] not in tests[0][0]:
+        return parts
+    unlisted = dict(zip(*tests[0][:2], strict=True))
+    if not (seen := {path for paths, _, _ in rest for path in paths}) <= unlisted.keys():
+        return parts
+    paths = [path for path in unlisted if path not in seen]
+    return [*rest, (paths, [unlisted[path] for path in paths], "train")]
+
+
+def _lists_in(folder: Path) -> list[Path]:
+    files = (file for file in folder.iterdir() if file.suffix.lower() in LIST_SUFFIXES and file.name[0] != ".")
+    return sorted(filter(is_list, files))
