@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from dazoo_core.errors import DazooError
 
 DEFAULT_LIMIT_GB = 50.0
 KEEP_FREE_BYTES = 2 * 10**9
+LOCK_FILE = ".lock"
 _IN_USE_SECONDS = 600
 _STORE_NAME = re.compile(r"[a-z]+-[0-9a-f]{32}")
 
@@ -45,11 +47,10 @@ def cache_limit() -> int:
 def cache_info() -> list[CacheEntry]:
     """The cache's stores, least recently used first. Other files in the folder are not ours."""
     entries = []
-    for folder in cache_folder().glob("*-*"):
-        with suppress(FileNotFoundError):  # another process may be evicting it
-            if _STORE_NAME.fullmatch(folder.name):
-                size = sum(file.stat().st_size for file in folder.iterdir())
-                entries.append(CacheEntry(folder, folder.name.partition("-")[0], size, folder.stat().st_mtime))
+    for folder in _stores():
+        files = _files(folder)
+        last_used = max((used for used, _, _ in files), default=0.0)
+        entries.append(CacheEntry(folder, folder.name.partition("-")[0], sum(size for _, size, _ in files), last_used))
     return sorted(entries, key=lambda entry: entry.last_used)
 
 
@@ -62,17 +63,38 @@ def clear_cache() -> int:
 
 
 def make_room(needed: int) -> bool:
-    """Evict idle stores, oldest first, until `needed` more bytes fit. If they cannot, evict nothing."""
-    entries = cache_info()
-    spare = min(
-        cache_limit() - sum(entry.bytes for entry in entries), shutil.disk_usage(cache_folder()).free - KEEP_FREE_BYTES
-    )
-    idle = [entry for entry in entries if time.time() - entry.last_used > _IN_USE_SECONDS]
-    if spare + sum(entry.bytes for entry in idle) < needed:
+    """Evict idle shards, oldest first, until `needed` more bytes fit. If they cannot, evict nothing."""
+    files = sorted(file for folder in _stores() for file in _files(folder))
+    free = shutil.disk_usage(cache_folder()).free
+    spare = min(cache_limit() - sum(size for _, size, _ in files), free - KEEP_FREE_BYTES)
+    idle = [(size, path) for used, size, path in files if time.time() - used > _IN_USE_SECONDS]
+    if spare + sum(size for size, _ in idle) < needed:
         return False
-    for entry in idle:
+    for size, path in idle:
         if spare >= needed:
             break
-        shutil.rmtree(entry.folder, ignore_errors=True)
-        spare += entry.bytes
-    return True
+        with suppress(OSError):
+            path.unlink(missing_ok=True)
+            spare += size
+    return spare >= needed
+
+
+def mark_used(shards: Iterable[Path]) -> None:
+    """Keep some shards from eviction for a while."""
+    for shard in shards:
+        with suppress(OSError):  # it may be gone, or another user's
+            os.utime(shard)
+
+
+def _stores() -> list[Path]:
+    return [folder for folder in cache_folder().glob("*-*") if _STORE_NAME.fullmatch(folder.name)]
+
+
+def _files(folder: Path) -> list[tuple[float, int, Path]]:
+    """When each of a store's files was last used, and its size."""
+    found = []
+    for file in folder.glob("*"):
+        with suppress(FileNotFoundError):  # another process may be evicting it
+            if (stat := file.stat()).st_size and file.name != LOCK_FILE:
+                found.append((stat.st_mtime, stat.st_size, file))
+    return found

@@ -5,7 +5,6 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import xxhash
@@ -19,8 +18,9 @@ from dazoo_core.interfaces.dataset import Domain
 from dazoo_core.progress import progress_bar
 
 UNREADABLE = b"!" * KEY_BYTES
+MAX_FILE_BYTES = 10**9
 _BLOCK = 64
-_CLOCK_TICK_NS = 20_000_000
+_FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 
 def content_keys(domain: Domain) -> Array:
@@ -53,15 +53,33 @@ def content_keys(domain: Domain) -> Array:
     return np.concatenate(blocks).view(KEY).ravel()
 
 
+def read_image(domain: Domain, at: int, side: int) -> tuple[Image.Image, str]:
+    """An image, decoded for use at that side, and the hash of its content."""
+    if domain.reader:
+        image = to_rgb(domain.reader(at))
+        return image, digest(image.tobytes(), image.size)
+    with open(domain.paths[at], "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file is slow)
+        if (size := os.fstat(file.fileno()).st_size) > MAX_FILE_BYTES:
+            raise ValueError(f"{size:,} bytes is over the limit of {MAX_FILE_BYTES:,}")
+        content = file.read()
+    return open_image(io.BytesIO(content), side), xxhash.xxh3_128_hexdigest(content)
+
+
+def failure(error: Exception) -> str:
+    """Why an image could not be read, in a few words."""
+    if isinstance(error, UnidentifiedImageError):
+        return "not an image, or a format that Pillow lacks"
+    return getattr(error, "strerror", None) or str(error)
+
+
 def unreadable_images(domain: Domain, keys: Array, limit: int | None = None) -> list[str]:
     """`path (cause)` for each image that cannot be read."""
     found = []
     for at in np.flatnonzero(keys == UNREADABLE)[:limit].tolist():
         try:
-            _hash_and_verify(domain, at)
+            read_image(domain, at, side=1)
         except Exception as error:
-            cause = "not an image" if isinstance(error, UnidentifiedImageError) else error
-            found.append(f"{domain.paths[at]} ({getattr(cause, 'strerror', None) or cause})")
+            found.append(f"{domain.paths[at]} ({failure(error)})")
     return found
 
 
@@ -86,8 +104,8 @@ def _signatures(domain: Domain) -> Array:
             try:
                 stat = os.stat(path)  # noqa: PTH116 (a Path for each of 600,000 files is slow)
                 # Within a tick of the file clock, a second write would leave the same times.
-                now = time.time_ns()
-                fresh = now if 0 <= now - stat.st_ctime_ns < _CLOCK_TICK_NS else 0
+                now, tick = time.time_ns(), _FINE_TICK_NS if stat.st_ctime_ns % 10**7 else _COARSE_TICK_NS
+                fresh = now if 0 <= now - stat.st_ctime_ns < tick else 0
                 facts = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino} {fresh}"
             except OSError:
                 facts = "missing"
@@ -99,15 +117,6 @@ def _signatures(domain: Domain) -> Array:
 
 def _content_key(domain: Domain, at: int) -> bytes:
     try:
-        return _hash_and_verify(domain, at).encode()
+        return read_image(domain, at, side=1)[1].encode()
     except Exception:  # decoders raise many kinds; unreadable_images reports the cause
         return UNREADABLE
-
-
-def _hash_and_verify(domain: Domain, at: int) -> str:
-    if domain.reader:
-        image = to_rgb(domain.reader(at))
-        return digest(image.tobytes(), image.size)
-    content = Path(domain.paths[at]).read_bytes()
-    open_image(io.BytesIO(content), side=1)
-    return xxhash.xxh3_128_hexdigest(content)

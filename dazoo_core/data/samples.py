@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dazoo_core.data.images import open_image, to_rgb, to_square
-from dazoo_core.data.store import Array
+from dazoo_core.data.images import to_square
+from dazoo_core.data.index import failure, read_image
+from dazoo_core.data.store import KEY, Array
 from dazoo_core.errors import DazooError
 from dazoo_core.files import digest
 from dazoo_core.interfaces.dataset import Domain
@@ -73,8 +74,11 @@ class Samples:
         for at, position in enumerate(positions.tolist()):
             origin, row = self.origins[self.domains[position]], int(self.rows[position])
             try:
-                image = to_rgb(origin.reader(row)) if origin.reader else open_image(origin.paths[row], side)
-            except (OSError, ValueError) as error:
-                raise DazooError(f"Cannot read {origin.paths[row]} ({error}). Repair or remove it.") from error
+                image, key = read_image(origin, row, side)
+            except Exception as error:  # decoders raise many kinds
+                raise DazooError(f"Cannot read {origin.paths[row]} ({failure(error)}). Repair or remove it.") from error
+            # Otherwise the new pixels would be cached under the old content's hash.
+            if self.keys.dtype == KEY and key.encode() != self.keys[position]:
+                raise DazooError(f"{origin.paths[row]} changed while dazoo was running. Run the command again.")
             block[at] = to_square(image, side)
         return block

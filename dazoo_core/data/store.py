@@ -6,7 +6,6 @@ writers take turns under a lock, so processes and machines can share one.
 
 import json
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -20,7 +19,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from dazoo_core.data.cache import cache_folder, make_room
+from dazoo_core.data.cache import LOCK_FILE, cache_folder, make_room, mark_used
 from dazoo_core.files import digest, remove_partial_files, whole_file
 from dazoo_core.progress import note, progress_bar
 
@@ -28,6 +27,9 @@ KEY_BYTES = 32
 KEY = f"S{KEY_BYTES}"
 _SHARD_BYTES = 64 * 2**20
 _SHARD_SECONDS = 20
+_HEADER_BYTES = 256
+_MARK_SECONDS = 60
+_UNCACHED = "they are computed when needed. DAZOO_CACHE moves the cache."
 
 Array = NDArray[Any]
 Compute = Callable[[Array], Iterator[Array]]
@@ -44,12 +46,16 @@ class _Shard:
 class StoredRows:
     """Reads rows by their position among the keys asked for. It maps no file, so memory stays small."""
 
-    def __init__(self, store: "Store", shards: list[_Shard], shard_of: Array, row_of: Array) -> None:
+    def __init__(self, store: "Store", shards: list[_Shard], shard_of: Array, row_of: Array, used: list[Path]) -> None:
         self._store, self._shards, self._shard_of, self._row_of = store, shards, shard_of, row_of
+        self._used, self._marked = used, time.monotonic()
 
     def read(self, positions: Array) -> Array:
         """Raises `FileNotFoundError` if the store has been evicted or cleared meanwhile."""
         store = self._store
+        if time.monotonic() > self._marked + _MARK_SECONDS:
+            self._marked = time.monotonic()
+            mark_used(self._used)
         rows = np.empty((len(positions), *store.shape), store.dtype)
         shard_of, row_of = self._shard_of[positions], self._row_of[positions]
         order = np.argsort(shard_of, kind="stable")
@@ -73,24 +79,26 @@ class Store:
 
     def rows(self, keys: Array, compute: Compute, label: str) -> StoredRows | None:
         """The rows of these keys, computing the missing ones first. `None` if they do not fit the cache."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with suppress(PermissionError):
-            os.utime(self.folder)
         found, missing = self._locate(keys)
-        if len(missing):
-            with FileLock(self.folder / ".lock"):
-                remove_partial_files(self.folder)
-                _, missing = self._locate(keys)  # whoever held the lock may have computed them
-                needed = len(missing) * (self.row_bytes + KEY_BYTES)
-                if len(missing) and not make_room(needed):
-                    note(
-                        f"{label}: {needed / 1e9:.1f} GB do not fit the cache, so they are computed when needed. "
-                        "DAZOO_CACHE moves the cache, and DAZOO_CACHE_GB raises its limit."
-                    )
-                    return None
-                self._fill(keys[missing], compute(missing), label)
-            found, missing = self._locate(keys)
-        return None if len(missing) else found
+        if not len(missing):
+            return found
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.folder / LOCK_FILE).acquire()
+        except OSError as error:
+            note(f"{label}: cannot write to {cache_folder()} ({error.strerror}), so {_UNCACHED}")
+            return None
+        with lock:
+            remove_partial_files(self.folder)
+            _, missing = self._locate(keys)  # whoever held the lock may have computed them
+            needed = self._bytes(len(missing))
+            if len(missing) and not (make_room(needed) and self._fill(keys[missing], compute(missing), label)):
+                note(f"{label}: {needed / 1e9:.2g} GB do not fit the cache (see DAZOO_CACHE_GB), so {_UNCACHED}")
+                return None
+        return self._locate(keys)[0]
+
+    def _bytes(self, rows: int) -> int:
+        return rows * (self.row_bytes + KEY_BYTES) + _HEADER_BYTES
 
     def _locate(self, keys: Array) -> tuple[StoredRows | None, Array]:
         """Where the keys are, and the position of each distinct key that is nowhere."""
@@ -98,15 +106,18 @@ class Store:
         stored = np.concatenate([np.array([b""], KEY), *(shard.keys for shard in shards)])
         order = np.argsort(stored, kind="stable")
         at = order[np.searchsorted(stored, keys, sorter=order).clip(max=len(stored) - 1)]
-        absent = np.flatnonzero(stored[at] != keys)
-        if len(absent):
-            return None, np.sort(absent[np.unique(keys[absent], return_index=True)[1]])
+        present = stored[at] == keys
         starts = np.cumsum([1, *(len(shard.keys) for shard in shards)])
         shard_of = np.searchsorted(starts, at, side="right") - 1
-        return StoredRows(self, shards, shard_of, at - starts[shard_of]), absent
+        mark_used(used := [shards[number].path for number in np.unique(shard_of[present])])
+        if len(absent := np.flatnonzero(~present)):
+            return None, np.sort(absent[np.unique(keys[absent], return_index=True)[1]])
+        return StoredRows(self, shards, shard_of, at - starts[shard_of], used), absent
 
-    def _fill(self, keys: Array, blocks: Iterator[Array], label: str) -> None:
+    def _fill(self, keys: Array, blocks: Iterator[Array], label: str) -> bool:
+        """Returns False if the room ran out meanwhile, taken by other processes or other files."""
         held: list[Array] = []
+        written: list[Path] = []
         count, due = 0, time.monotonic() + _SHARD_SECONDS
         with progress_bar(label, len(keys)) as advance:
             for block in blocks:
@@ -114,13 +125,19 @@ class Store:
                 count += len(block)
                 advance(len(block))
                 if count == len(keys) or count * self.row_bytes >= _SHARD_BYTES or time.monotonic() > due:
-                    self._write_shard(keys[:count], np.concatenate(held))
+                    mark_used(written)
+                    if not make_room(self._bytes(count)):
+                        return False
+                    written.append(self._write_shard(keys[:count], np.concatenate(held)))
                     keys, held, count, due = keys[count:], [], 0, time.monotonic() + _SHARD_SECONDS
+        return True
 
-    def _write_shard(self, keys: Array, rows: Array) -> None:
+    def _write_shard(self, keys: Array, rows: Array) -> Path:
         tensors = {"keys": np.ascontiguousarray(keys).view(np.uint8), "rows": np.ascontiguousarray(rows, self.dtype)}
-        with whole_file(self.folder / f"{digest(keys.tobytes())}.safetensors") as scratch:
+        path = self.folder / f"{digest(keys.tobytes())}.safetensors"
+        with whole_file(path) as scratch:
             scratch.write_bytes(safetensors.numpy.save(tensors))
+        return path
 
 
 def _open_shard(path: Path) -> _Shard | None:
@@ -132,6 +149,7 @@ def _open_shard(path: Path) -> _Shard | None:
             length = int.from_bytes(file.read(8), "little")
             start = json.loads(file.read(length))["rows"]["data_offsets"][0]
     except (SafetensorError, FileNotFoundError):
-        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.unlink()
         return None
     return _Shard(path, keys, 8 + length + start)
