@@ -1,0 +1,76 @@
+"""SImpAl."""
+
+from collections.abc import Sequence
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from dazoo_core import (
+    Batch,
+    Context,
+    Heads,
+    Method,
+    MethodConfig,
+    Needs,
+    Stage,
+    Updates,
+    mean_vote,
+    weighted_cross_entropy,
+)
+
+_DISPUTED = -1
+
+
+class SImpAlConfig(MethodConfig):
+    weight_decay: float = Field(default=5e-4, ge=0)
+    source_share: float = Field(default=0.3, gt=0, lt=1, description="The share of the steps that train on the source.")
+    epochs: int = Field(default=10, gt=0, description="How many times the pseudo-labels are made anew.")
+
+
+def unanimous(logits: Tensor) -> Tensor:
+    """From `(heads, n, classes)` logits, the class that all heads give each row, or -1."""
+    answers = logits.argmax(2)
+    return answers[0].where((answers == answers[0]).all(0), _DISPUTED)
+
+
+class SImpAl(Method):
+    """Venkat et al., "Your Classifier can Secretly Suffice Multi-Source Domain Adaptation", NeurIPS 2020.
+
+    There are as many classifiers as sources, and each learns from all sources. After a warm start, updates on
+    the sources alternate with updates on the target images on which all classifiers agreed when the epoch
+    began. The prediction is the classifiers' mean.
+
+    Departures: the warm start has a fixed share of the steps, and does not wait for the agreement to level off.
+    Target images come in random order, not by falling margin. The neck and the SGD recipe are the standard ones,
+    not four layers and Adam.
+    """
+
+    config: SImpAlConfig
+    needs = Needs(sources=2, balanced=True)
+    pseudo_labels: Tensor
+
+    def build(self) -> None:
+        super().build()
+        self.head = Heads(self.task.sources, lambda: nn.Linear(self.width, len(self.task.classes)))
+        self.register_buffer("pseudo_labels", torch.full((self.task.target_images,), _DISPUTED))
+
+    def stages(self) -> Sequence[Stage]:
+        share = self.config.source_share
+        return [
+            Stage("source", share, target=False),
+            Stage("adapt", 1 - share, epochs=self.config.epochs, shortest_epoch=25),
+        ]
+
+    def classify(self, features: Tensor) -> Tensor:
+        return mean_vote(self.head(features))
+
+    def before_epoch(self, ctx: Context) -> None:
+        if ctx.stage.target:
+            (self.pseudo_labels,) = ctx.sweep("target", lambda inputs: unanimous(self.head(self.embed(inputs)))).values
+
+    def step(self, batch: Batch, ctx: Context) -> Updates:
+        yield {"source": weighted_cross_entropy(self.head(self.embed(batch.source.inputs)), batch.source.labels)}
+        if ctx.stage.target:
+            logits, labels = self.head(self.embed(batch.target.inputs)), self.pseudo_labels[batch.target.indices]
+            yield {"target": weighted_cross_entropy(logits, labels.clamp_min(0), labels != _DISPUTED)}
