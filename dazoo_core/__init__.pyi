@@ -9,9 +9,11 @@ from .commands import given as given
 from .commands import output as output
 from .commands import parse_settings as parse_settings
 from .commands import print_json as print_json
+from .config import Commas as Commas
 from .config import GridConfig as GridConfig
 from .config import Options as Options
 from .config import RunConfig as RunConfig
+from .config import UserPath as UserPath
 from .data.cache import cache_folder as cache_folder
 from .data.cache import cache_info as cache_info
 from .data.cache import clear_cache as clear_cache
