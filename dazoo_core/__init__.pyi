@@ -114,6 +114,7 @@ from .progress import progress_bar as progress_bar
 from .progress import quiet as quiet
 from .run.backbones import build_backbone as build_backbone
 from .run.features import backbone_features as backbone_features
+from .run.features import backbone_profile as backbone_profile
 from .run.features import run_features as run_features
 from .run.formats import CONFUSION_FILE as CONFUSION_FILE
 from .run.methods import method_class as method_class
