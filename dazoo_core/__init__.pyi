@@ -126,6 +126,7 @@ from .run.prediction import predict as predict
 from .run.processes import run_on_processes as run_on_processes
 from .run.results import Result as Result
 from .run.results import read_result as read_result
+from .run.shapes import check_backbones as check_backbones
 from .run.train import train as train
 from .run.workspace import Workspace as Workspace
 from .scaffold import new_plugin as new_plugin
