@@ -49,6 +49,9 @@ from .grid.jobs import Job as Job
 from .grid.jobs import Outcome as Outcome
 from .grid.launcher import Launcher as Launcher
 from .grid.launcher import Runner as Runner
+from .grid.study import Study as Study
+from .grid.study import bench_study as bench_study
+from .grid.study import load_study as load_study
 from .grid.summary import method_label as method_label
 from .grid.summary import summary_tables as summary_tables
 from .interfaces.augmentation import Augmentation as Augmentation
