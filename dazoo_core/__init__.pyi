@@ -43,6 +43,8 @@ from .grid.choice import Among as Among
 from .grid.choice import Pool as Pool
 from .grid.choice import choose as choose
 from .grid.choice import pools as pools
+from .grid.dry_run import Estimate as Estimate
+from .grid.dry_run import dry_run as dry_run
 from .grid.folder import Cell as Cell
 from .grid.folder import read_cells as read_cells
 from .grid.jobs import Job as Job
