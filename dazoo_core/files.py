@@ -1,12 +1,15 @@
 """Writing files whole or not at all."""
 
 import csv
+import errno
 import json
 import os
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +20,74 @@ from dazoo_core.errors import DazooError
 
 PARTIAL = ".partial"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FLUSHES_AT_ONCE = 32
+_waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has ended well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
-        yield scratch
-        with scratch.open("r+b") as file:
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+        if (waiting := _waiting.get()) is None:
+            _put_in_place({scratch: path})
+        else:
+            waiting[scratch] = path
+    except BaseException:
+        _discard([scratch])
+        raise
+
+
+@contextmanager
+def written_together() -> Iterator[None]:
+    """The block's files appear at its end, in the order written. They share one wait for the disk."""
+    waiting: dict[Path, Path] = {}
+    token = _waiting.set(waiting)
+    try:
+        yield
+        _put_in_place(waiting)
+    except BaseException:
+        _discard(waiting)
+        raise
+    finally:
+        _waiting.reset(token)
+
+
+def says_disk_is_full(message: str) -> bool:
+    """Whether an error's message, perhaps from another machine, is that of a full disk or quota."""
+    return any(os.strerror(number) in message for number in (errno.ENOSPC, errno.EDQUOT))
+
+
+def _put_in_place(files: dict[Path, Path]) -> None:
+    def flush(scratch: Path) -> None:
+        with _writing(files[scratch]), scratch.open("r+b") as file:
             os.fsync(file.fileno())
-        scratch.replace(path)
+
+    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+        list((pool.map if len(files) > 1 else map)(flush, files))
+    for scratch, path in files.items():
+        with _writing(path):
+            scratch.replace(path)
+
+
+def _discard(scratches: Iterable[Path]) -> None:
+    for scratch in scratches:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise DazooError(
             f"Cannot write {path}: {error.strerror or error}. "
             "Free some space or fix the folder, then run the same command again."
         ) from error
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def remove_partial_files(folder: Path, older_than: float = 0) -> None:
@@ -49,14 +101,15 @@ def remove_partial_files(folder: Path, older_than: float = 0) -> None:
 @contextmanager
 def hold_folder(folder: Path) -> Iterator[None]:
     """Keep other commands out of an output folder. The lock dies with the process."""
-    folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=2)
-    except Timeout:
-        raise DazooError(
-            f"Another command is writing to {folder}. Wait for it to end, or choose another --out."
-        ) from None
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            raise DazooError(
+                f"Another command is writing to {folder}. Wait for it to end, or choose another --out."
+            ) from None
     try:
         remove_partial_files(folder)
         yield

@@ -22,12 +22,15 @@ from typing import IO, Any, Self
 import cloudpickle
 
 from dazoo_core.errors import DazooError, explain
+from dazoo_core.forking import Forked, fork
 
 SAVING_SECONDS = 120
 """How long a process may take to save and stop, before it is killed."""
 
 # An idle worker ignores the terminal's Ctrl-C. Its parent tells it when to stop.
 _PROGRAM = f"import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); import {__name__}; {__name__}._serve()"
+
+_Process = subprocess.Popen[bytes] | Forked
 
 
 class WorkerDiedError(DazooError):
@@ -57,8 +60,8 @@ class Workers:
     def __init__(self, environments: Sequence[Mapping[str, str]]) -> None:
         self.busy: set[int] = set()
         self._environments = environments
-        self._processes: dict[int, subprocess.Popen[bytes]] = {}
-        self._messages: queue.SimpleQueue[tuple[int, subprocess.Popen[bytes], bytes | None]] = queue.SimpleQueue()
+        self._processes: dict[int, _Process] = {}
+        self._messages: queue.SimpleQueue[tuple[int, _Process, bytes | None]] = queue.SimpleQueue()
 
     def __enter__(self) -> Self:
         return self
@@ -68,8 +71,17 @@ class Workers:
             if isinstance(error, KeyboardInterrupt):
                 self._let_save()
         finally:
-            for worker in list(self._processes):
-                self.end(worker)
+            self.end(*self._processes)
+
+    def start_as_copies(self) -> None:
+        """Where that is safe, start them all now as copies of this process. Copies ignore their environments."""
+        for worker in range(len(self._environments)):
+            pipes = [pipe for process in self._processes.values() for pipe in (process.stdin, process.stdout)]
+            if (copy := fork(_serve, pipes)) is None:
+                break
+            self._processes[worker] = copy
+        for worker in self._processes:
+            self._listen_to(worker)
 
     def submit(self, worker: int, function: Callable[[], Any]) -> None:
         """Have an idle worker call the function. One that has died is replaced."""
@@ -92,13 +104,18 @@ class Workers:
             return Reply(worker, error=WorkerDiedError(_cause_of_death(process.wait())))
         return Reply(worker, *pickle.loads(message))
 
-    def _start(self, worker: int) -> subprocess.Popen[bytes]:
-        process = self._processes[worker] = subprocess.Popen(
+    def _start(self, worker: int) -> _Process:
+        self._processes[worker] = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **inherited_environment(), **self._environments[worker]},
         )
+        self._listen_to(worker)
+        return self._processes[worker]
+
+    def _listen_to(self, worker: int) -> None:
+        process = self._processes[worker]
 
         def listen() -> None:
             assert process.stdout is not None
@@ -108,13 +125,11 @@ class Workers:
             self._messages.put((worker, process, None))
 
         threading.Thread(target=listen, daemon=True).start()
-        return process
 
     def _let_save(self) -> None:
         for worker in self.busy:
             self._processes[worker].terminate()
-        for worker in self._processes.keys() - self.busy:
-            self.end(worker)
+        self.end(*self._processes.keys() - self.busy)
         deadline, said = time.monotonic() + SAVING_SECONDS, []
         with suppress(queue.Empty):
             while self.busy:
@@ -124,16 +139,18 @@ class Workers:
         if len({str(error) for error in said}) == 1:
             raise said[0]
 
-    def end(self, worker: int) -> None:
-        """End a worker at once. Its next piece of work starts a new process."""
-        process = self._processes.pop(worker)
-        assert process.stdin is not None
-        with suppress(BrokenPipeError):
-            process.stdin.close()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(1)
-        process.kill()
-        process.wait()
+    def end(self, *workers: int) -> None:
+        """End workers at once. One's next piece of work starts a new process."""
+        processes = [self._processes.pop(worker) for worker in workers]
+        for process in processes:
+            assert process.stdin is not None
+            with suppress(BrokenPipeError):
+                process.stdin.close()
+        for process in processes:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+            process.kill()
+            process.wait()
 
 
 def pickled(value: object) -> bytes:

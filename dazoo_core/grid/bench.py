@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from dazoo_core.config import GridConfig, RunConfig
+from dazoo_core.data.torch_data import with_data_objects
 from dazoo_core.errors import DazooError, NotApplicableError
-from dazoo_core.files import hold_folder, remove_partial_files
+from dazoo_core.files import hold_folder, remove_partial_files, says_disk_is_full, written_together
 from dazoo_core.grid.cells import grid_cells
 from dazoo_core.grid.dispatch import dispatched
 from dazoo_core.grid.folder import (
@@ -34,14 +35,14 @@ from dazoo_core.training.curve_files import check_tensorboard
 from dazoo_core.training.distributed import under_torchrun
 from dazoo_core.training.interrupts import interruptible
 
-_TABLE_SECONDS = 10
+_TABLE_SECONDS, _TABLE_SHARE = 10, 0.01
 _UNSEEN = "Its job ended, but its result is not here. Put --out on a file system that all machines share."
 _SERIES = tuple(column for column in CELL_COLUMNS if column not in ("sources", "target", "seed"))
 
 
 def bench(config: GridConfig | None = None, /, **options: Any) -> list[Cell]:
     """Run a grid and return its cells. Takes a `GridConfig` or its fields."""
-    config = GridConfig(**{**(config.given() if config else {}), **options})
+    config = GridConfig(**with_data_objects({**(config.given() if config else {}), **options}))
     workspace = Workspace()
     where: dict[str, Any] = {"launcher": config.launcher, "launcher_options": config.launcher_options}
     return run_cells(grid_cells(config, workspace), config.out, config.jobs, workspace, **where)
@@ -68,20 +69,25 @@ def run_cells(
     engine = choose_launcher(launcher, launcher_options)
     if any(config.tensorboard for config in configs):
         check_tensorboard()
-    planned = _plan_all(configs, out, workspace)
+    planned = plan_cells(configs, out, workspace)
     with interruptible(), hold_folder(out):
         remove_partial_files(out / TRUNKS)
         (out / RUNS).mkdir(exist_ok=True)
         cells = _keep_current(read_cells(out), planned)
         groups: dict[str, list[Plan]] = defaultdict(list)
-        for folder, plan in planned.items():
-            if isinstance(plan, Cell):
-                record_status(folder, {"cell": plan.columns}, plan.status, plan.reason)
-                cells[folder] = plan
-            elif folder not in cells or cells[folder].status != "done":
-                groups[training_key(plan)].append(plan)
-            else:  # a kill just after its result leaves this
-                (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+        with written_together():
+            for folder, plan in planned.items():
+                stored = cells.get(folder)
+                if isinstance(plan, Cell):
+                    if not stored or stored.reason != plan.reason:
+                        record_status(folder, {"cell": plan.columns}, plan.status, plan.reason)
+                    cells[folder] = plan
+                elif stored and stored.status == "done":  # a kill just after its result leaves this
+                    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+                else:
+                    groups[training_key(plan)].append(plan)
+                    if not stored or stored.status != "started":
+                        record_status(folder, plan.identity, "started", "")
         if finished := sum(folder in cells and cells[folder].status == "done" for folder in planned):
             note(f"{finished:,} of {len(planned):,} cells are already done.")
         try:
@@ -92,7 +98,7 @@ def run_cells(
     return [cells[folder] for folder in planned]
 
 
-def _plan_all(configs: Sequence[RunConfig], out: Path, workspace: Workspace) -> dict[Path, Plan | Cell]:
+def plan_cells(configs: Sequence[RunConfig], out: Path, workspace: Workspace) -> dict[Path, Plan | Cell]:
     """A plan for each cell's folder, or why the cell is not applicable."""
     planned: dict[Path, Plan | Cell] = {}
     with progress_bar("Planning", len(configs)) as advance:
@@ -143,11 +149,11 @@ def _run_groups(
     workspace: Workspace,
 ) -> None:
     plans = {plan.config.out: plan for group in groups for plan in group}
-    for folder, plan in plans.items():
-        record_status(folder, plan.identity, "started", "")
     due = time.monotonic() + _TABLE_SECONDS
     with dispatched(groups, out, workers, launcher, workspace) as ended, progress_bar("Cells", len(plans)) as advance:
         for job, (status, reason) in ended:
+            if says_disk_is_full(reason):  # every other cell would train and then fail too
+                raise DazooError(reason)
             for folder in (config.out for config in job.configs):
                 cell = read_cell(folder)
                 if not cell or cell.status != "done":
@@ -157,8 +163,8 @@ def _run_groups(
                 if cell:
                     cells[folder] = cell
             advance(len(job.configs))
-            if time.monotonic() > due:
+            if (now := time.monotonic()) > due:
                 write_results(out, cells.values())
-                due = time.monotonic() + _TABLE_SECONDS
+                due = now + max(_TABLE_SECONDS, (time.monotonic() - now) / _TABLE_SHARE)
     if changed := sum(cells[at].record["fingerprint"] != plan.identity["fingerprint"] for at, plan in plans.items()):
         note(f"The method source or data of {changed:,} cells changed while they waited. Run the command again.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dazoo_core.data.images import cores
 from dazoo_core.grid.folder import TRUNKS
-from dazoo_core.grid.jobs import Job, Outcome
+from dazoo_core.grid.jobs import Job, Outcome, inherited_workspace
 from dazoo_core.grid.launcher import Launcher
 from dazoo_core.grid.local import LocalLauncher
 from dazoo_core.progress import note, progress_bar
@@ -18,7 +18,7 @@ from dazoo_core.run.processes import check_devices, gpu_count
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.devices import choose_device
 
-_STEPS_WORTH_A_WORKER = 5000
+_STEPS_WORTH_A_WORKER = 2000
 
 
 @contextmanager
@@ -32,8 +32,7 @@ def dispatched(
         fingerprints = tuple(plan.identity["fingerprint"] for plan in some if trains)
         return Job(tuple(plan.config for plan in some), out / TRUNKS, command, fingerprints)
 
-    jobs = [job(group, trains=True) for group in groups]
-    fills = [job(some, trains=False) for some in _cache_readers(plans)]
+    jobs, readers = [job(group, trains=True) for group in groups], _cache_readers(plans)
     if launcher is None:
         device, procs = jobs[0].device, max(own.procs for own in jobs)
         check_devices(device, procs)
@@ -41,14 +40,15 @@ def dispatched(
         workers = min(workers or _default_workers(groups, gpus, procs), len(jobs))
         if not gpus:
             choose_device(device)
-        if not gpus or workers == procs == 1:  # otherwise this process would keep memory on a worker's GPU
-            fill_caches(plans, workspace)
-            fills = []
-        if workers == 1:
+        if workers == procs == 1:
             yield ((own, own.run(workspace)) for own in jobs)
             return
-        launcher = LocalLauncher(gpus=gpus, procs=procs)
-    with launcher.session(workers, out) as run:
+        while readers and not gpus:  # or this process would keep memory on a worker's GPU
+            fill_caches(readers.pop(), workspace)  # the backbone that is needed first is the last, and stays loaded
+        on_cpu = not gpus and device in ("auto", "cpu")
+        launcher = LocalLauncher(gpus=gpus, procs=procs, copies=on_cpu and all(own.cpus == 1 for own in jobs))
+    fills = [job(some, trains=False) for some in readers]
+    with inherited_workspace(command, workspace), launcher.session(workers, out) as run:
         if fills:
             note(f"Filling the caches of {len(fills)} backbone{'s' * (len(fills) > 1)}.")
             with progress_bar("Caches", len(fills)) as advance:

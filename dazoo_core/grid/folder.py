@@ -9,8 +9,7 @@ from typing import Any, Literal
 
 from dazoo_core.errors import DazooError
 from dazoo_core.files import digest, read_json, write_csv, write_json
-from dazoo_core.run.model import FORMAT
-from dazoo_core.run.results import RESULT_FILE, RUN_FILE
+from dazoo_core.run.formats import FORMAT, RESULT_FILE, RUN_FILE
 
 RUNS, SUPERSEDED, TRUNKS, RESULTS_FILE = "runs", "superseded", "trunks", "results.csv"
 CELL_COLUMNS = ("dataset", "setting", "sources", "target", "backbone", "tune", "method", "variant", "seed")

@@ -3,7 +3,8 @@
 import functools
 import os
 import pickle
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from dazoo_core.errors import NotApplicableError, explain
 from dazoo_core.files import hold_folder
 from dazoo_core.grid.folder import Status, read_cell
 from dazoo_core.progress import quiet
-from dazoo_core.run.execution import execute, fill_caches
+from dazoo_core.run.execution import execute, fill_caches, training_threads
 from dazoo_core.run.plan import make_plan
 from dazoo_core.run.processes import run_on_processes
 from dazoo_core.run.workspace import Workspace
@@ -28,6 +29,7 @@ Outcome = tuple[Status, str]
 """How a job ended, and why if not well."""
 
 _OBJECT_OPTIONS = ("data", "method", "backbone")
+_workspaces: dict[str, Workspace] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,13 @@ class Job:
     def procs(self) -> int:
         """How many processes it starts, and so how many GPUs it can use."""
         return self.configs[0].procs
+
+    @property
+    def cpus(self) -> int:
+        """How many cores its training keeps busy, if it has no GPU."""
+        config = self.configs[0]
+        own = training_threads(config)
+        return own * self.procs if own else max(self.threads, self.procs)
 
     @property
     def device(self) -> str:
@@ -119,6 +128,18 @@ def _unpacked_job(fields: dict[str, Any]) -> Job:
 _known_object = functools.lru_cache(maxsize=32)(pickle.loads)
 
 
-@functools.lru_cache(maxsize=1)
 def _worker_workspace(command: str) -> Workspace:
-    return Workspace()
+    if command not in _workspaces:
+        _workspaces.clear()
+        _workspaces[command] = Workspace()
+    return _workspaces[command]
+
+
+@contextmanager
+def inherited_workspace(command: str, workspace: Workspace) -> Iterator[None]:
+    """A worker that starts inside the block as a copy of this process keeps what this process has loaded."""
+    _workspaces[command] = workspace
+    try:
+        yield
+    finally:
+        _workspaces.pop(command, None)

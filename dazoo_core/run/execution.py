@@ -6,8 +6,9 @@ from pathlib import Path
 
 import torch
 
+from dazoo_core.config import RunConfig
 from dazoo_core.errors import DazooError
-from dazoo_core.files import digest, whole_file
+from dazoo_core.files import digest, whole_file, written_together
 from dazoo_core.nn.parallel import rank, sharded_batches
 from dazoo_core.run.assembly import build_feeds, build_method, build_selector, target_images, usable_stages
 from dazoo_core.run.model import save_model
@@ -21,6 +22,11 @@ from dazoo_core.training.selection import Selector
 from dazoo_core.training.trainer import Course, Trainer
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
+
+
+def training_threads(config: RunConfig) -> int | None:
+    """`None` is all. A head's operations are too small for threads, and one makes it the same on any machine."""
+    return config.threads or (1 if config.tune == "head" else None)
 
 
 def fill_caches(plans: Sequence[Plan], workspace: Workspace) -> None:
@@ -57,8 +63,10 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
     first = plans[0]
     config = first.config
     selectors = [build_selector(plan, workspace) for plan in plans]
+    threads = training_threads(config)
     with seeded(config.seed, device):
-        method = build_method(first, workspace, device)
+        with cpu_threads(threads):
+            method = build_method(first, workspace, device)
         stages = usable_stages(first, method)
         feeds = build_feeds(first, workspace)
         for selector in selectors:
@@ -71,8 +79,6 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
             stages, first.steps, first.evaluations, config.clip, folders, fingerprint, config.checkpoint_seconds
         )
         trainer = Trainer(method, feeds, selectors, course, device)
-        # A head's operations are too small for threads, and one thread makes it the same on any machine.
-        threads = config.threads or (1 if config.tune == "head" else None)
         with cpu_threads(threads), live_curves(trainer.curves, folders, config.tensorboard):
             trainer.run()
         seconds = trainer.seconds
@@ -83,8 +89,9 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
 
             def save() -> None:
                 backbone, pipeline = workspace.backbone(config), workspace.pipeline(config, plan.side)
-                save_model(plan.config.out, method, plan.method, backbone, pipeline, plan.threshold, trunks)
-                write_outcome(plan, selector, outputs, trainer, seconds)
+                with written_together():
+                    save_model(plan.config.out, method, plan.method, backbone, pipeline, plan.threshold, trunks)
+                    write_outcome(plan, selector, outputs, trainer, seconds)
 
             on_first_process(save)
 

@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from dazoo_core.config import EXECUTION_OPTIONS, RunConfig
+from dazoo_core.data.torch_data import with_data_objects
 from dazoo_core.errors import DazooError, listing
 from dazoo_core.files import hold_folder, read_json, write_json
 from dazoo_core.nn.parallel import world_size
 from dazoo_core.progress import note
 from dazoo_core.run.execution import execute
-from dazoo_core.run.model import FORMAT, MODEL_FILE
+from dazoo_core.run.formats import FORMAT, PREDICTIONS_FILE, RESULT_FILE, RUN_FILE
+from dazoo_core.run.model import MODEL_FILE
 from dazoo_core.run.plan import Plan, make_plan
 from dazoo_core.run.processes import run_on_processes
-from dazoo_core.run.results import PREDICTIONS_FILE, RESULT_FILE, RUN_FILE, Result, read_result
+from dazoo_core.run.results import Result, read_result
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.checkpoint import CHECKPOINT_FILE
 from dazoo_core.training.curve_files import check_tensorboard
@@ -24,7 +26,7 @@ from dazoo_core.training.interrupts import interruptible
 
 def train(config: RunConfig | None = None, /, *, workspace: Workspace | None = None, **options: Any) -> Result:
     """Train one model, or go on with the run that is in `out`. Takes a `RunConfig` or its fields."""
-    config = RunConfig(**{**(config.given() if config else {}), **options})
+    config = RunConfig(**with_data_objects({**(config.given() if config else {}), **options}))
     if config.tensorboard:
         check_tensorboard()
     if config.procs > 1 and world_size() == 1 and not under_torchrun():

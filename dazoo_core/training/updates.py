@@ -17,6 +17,20 @@ from dazoo_core.nn.state import State, prefixed, under
 from dazoo_core.training.distributed import averaged_gradients
 
 
+class _JointStep:
+    """An update's optimizers as one, so that fp16 unscales each gradient once, and an overflow skips them all."""
+
+    def __init__(self, optimizers: list[Optimizer], weights: list[Tensor], clip: float | None) -> None:
+        self._optimizers, self._weights, self._clip = optimizers, weights, clip
+        self.param_groups = [{"params": weights}]
+
+    def step(self) -> None:
+        if self._clip:
+            torch.nn.utils.clip_grad_norm_(self._weights, self._clip)
+        for optimizer in self._optimizers:
+            optimizer.step()
+
+
 class Updater:
     """A method's optimizers."""
 
@@ -41,22 +55,18 @@ class Updater:
         """Minimise the sum of the update's losses by one step. Returns those losses."""
         losses, names = (update.losses, update.optimizers) if isinstance(update, Update) else (update, None)
         optimizers, weights = self._parts(self._all if names is None else tuple(names))
-        if not weights:
+        if not (weights := [weight for weight in weights if weight.requires_grad]):
             return losses
         total = functools.reduce(operator.add, losses.values())
         scaler = self._scaler
         with averaged_gradients(weights) if world_size() > 1 else nullcontext():
-            only = None if len(weights) == self._trainable else weights
+            only = None if names is None and len(weights) == self._trainable else weights
             (scaler.scale(total) if scaler else total).backward(inputs=only)
-        if scaler:
-            optimizers = [own for own in optimizers if any(w.grad is not None for w in _weights(own))]
-            for optimizer in optimizers:
-                scaler.unscale_(optimizer)
-        if self._clip:
-            torch.nn.utils.clip_grad_norm_(weights, self._clip)
-        for optimizer in optimizers:
-            scaler.step(optimizer) if scaler else optimizer.step()
-        if scaler:
+        joint = _JointStep(optimizers, weights, self._clip)
+        if scaler is None:
+            joint.step()
+        elif any(weight.grad is not None for weight in weights):
+            scaler.step(joint)  # type: ignore[arg-type]
             scaler.update()
         for weight in weights:
             weight.grad = None
