@@ -21,6 +21,9 @@ from .data.folders import image_files as image_files
 from .data.folders import read_domain as read_domain
 from .data.folders import subfolders as subfolders
 from .data.images import open_image as open_image
+from .data.index import UNREADABLE as UNREADABLE
+from .data.index import content_keys as content_keys
+from .data.index import unreadable_images as unreadable_images
 from .data.layouts import dataset_name as dataset_name
 from .data.layouts import load_dataset as load_dataset
 from .data.lists import list_entries as list_entries
