@@ -19,6 +19,13 @@ from pydantic import (
 from dazoo_core.settings import Setting
 
 DEFAULT_BACKBONE = "resnet50.tv_in1k"
+SEARCHES: dict[str, list[dict[str, Any]]] = {
+    "none": [],
+    "study": [
+        {"optimizer": "sgd", "lr": [1e-1, 1e-2, 1e-3]},
+        {"optimizer": "adam", "lr": [1e-3, 1e-4, 1e-5], "weight_decay": 0},
+    ],
+}
 
 
 def _as_tuple(value: Any) -> Any:
@@ -50,10 +57,21 @@ def _pairs(value: Any) -> Any:
     return {key.strip(): text.strip() for key, _, text in pairs}
 
 
+def _search(value: Any) -> Any:
+    if not isinstance(value, str):
+        return [value] if isinstance(value, dict) else value
+    if _folded(value) not in SEARCHES:
+        raise ValueError("give 'study', 'none' or, in a study file, tables of options and their values")
+    return SEARCHES[_folded(value)]
+
+
 Commas = BeforeValidator(_as_tuple)
 Names = Annotated[tuple[str, ...], Commas]
 Tune = Annotated[Literal["all", "head"] | int, PlainValidator(_tune)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Label = Annotated[str, BeforeValidator(_folded), Field(pattern=r"^[^\s/:,]+$")]
+Values = Annotated[tuple[Any, ...], Commas, Field(min_length=1)]
+Search = Annotated[tuple[Annotated[dict[str, Values], Field(min_length=1)], ...], BeforeValidator(_search)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -111,7 +129,8 @@ class SharedConfig(Options):
     )
     head_init: str | None = Field(
         default=None,
-        description="Start the head from class embeddings: 'text' for an image-text backbone's, or a file of them.",
+        description="Start the head from class embeddings: an image-text backbone's with 'text' or 'text:A {label}', "
+        "or a file of them.",
     )
     freeze_bn: bool = Field(default=False, description="Keep the backbone's batch-norm statistics as pre-trained.")
     precision: Literal["auto", "fp32", "bf16", "fp16", "fp64"] = Field(
@@ -165,13 +184,23 @@ class GridConfig(SharedConfig):
     tasks: Names = Field(
         default=(),
         description="pairs, leave-one-out, or a list such as photo:cartoon,photo+sketch:cartoon. "
-        "By default leave-one-out for generalization and clustering, otherwise pairs.",
+        "By default the data set's own, or leave-one-out for generalization and clustering, or pairs.",
     )
     seeds: Annotated[tuple[Seed, ...], Commas] = Field(
         default=(0,), min_length=1, description="Seeds, separated by commas."
     )
     options: dict[str, dict[str, Any]] = Field(
         default={}, description="Options by method name. Those under 'method' go to every method that has them."
+    )
+    variants: dict[str, dict[Label, dict[str, Any]]] = Field(
+        default={}, description="Named sets of options by method, which `methods` asks for as NAME:VARIANT."
+    )
+    sweep: dict[str, dict[str, Values]] = Field(
+        default={}, description="Lists of values by method and option. Each combination runs as a variant."
+    )
+    search: Search = Field(
+        default=(),
+        description="study: try SGD and Adam at three rates each, and keep the best on a held-out 20% of the source.",
     )
     jobs: NonNegativeInt = Field(
         default=0, description="Cells to run at once. 0 is one for each GPU, or for each core with --tune head."

@@ -9,6 +9,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from dazoo_core.builtins.cutting import layers_before
 from dazoo_core.builtins.weights import load_weights
 from dazoo_core.errors import DazooError, unknown_name
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest
@@ -72,31 +73,6 @@ def _published(name: str, config: Any, options: dict[str, Any]) -> nn.Module:
         ) from error
 
 
-class _CutReachedError(Exception):
-    def __init__(self, activations: Tensor) -> None:
-        self.activations = activations
-
-
-class _Cut(nn.Module):
-    def forward(self, activations: Tensor, *_: object, **__: object) -> Tensor:
-        raise _CutReachedError(activations)
-
-
-class _Front(nn.Module):
-    """Runs a model's own forward code up to its `_Cut`, so that no family needs that code rewritten."""
-
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, images: Tensor) -> Tensor:
-        try:
-            self.model(images)
-        except _CutReachedError as reached:
-            return reached.activations
-        raise RuntimeError("The model never reached its cut.")
-
-
 class _Pool(nn.Module):
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -132,11 +108,7 @@ class TimmBackbone(Backbone):
         for name, _ in list(pool.named_parameters(recurse=False)):
             setattr(pool, name, None)
 
-        for name, module in list(model.named_modules()):
-            if module in rest:
-                owner, _, attribute = name.rpartition(".")
-                setattr(model.get_submodule(owner), attribute, _Cut() if module is stage else nn.Identity())
-        return _Front(model), nn.Sequential(*rest, _Pool(pool))
+        return layers_before(model, rest), nn.Sequential(*rest, _Pool(pool))
 
 
 @torch.no_grad()

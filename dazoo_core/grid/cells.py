@@ -6,38 +6,50 @@ from typing import Any
 
 from dazoo_core.config import GridConfig, RunConfig, SharedConfig
 from dazoo_core.data.layouts import load_dataset
-from dazoo_core.errors import DazooError, unknown_name
+from dazoo_core.errors import DazooError
+from dazoo_core.grid.variants import check_options, method_variants, shared_defaults
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.plugins.registry import registry
 from dazoo_core.progress import note
-from dazoo_core.run.methods import method_class, method_name
+from dazoo_core.run.methods import method_class
 from dazoo_core.run.workspace import Workspace
-
-EVERY_METHOD = "method"
 
 TaskNames = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 def grid_cells(config: GridConfig, workspace: Workspace | None = None) -> list[RunConfig]:
     """One config for each cell, backbone by backbone."""
-    if config.data is None:
-        raise DazooError("A grid needs DATA: a folder of domains, a manifest or NAME:FOLDER.")
-    dataset = config.data
-    if not isinstance(dataset, Dataset):
-        dataset = (workspace or Workspace()).remembered("dataset", config.data, lambda: load_dataset(config.data))
-    default = "leave-one-out" if config.setting in ("generalization", "clustering") else "pairs"
-    tasks = parse_tasks(config.tasks or (default,), dataset)
-    methods = _methods(config.methods)
-    options = _method_options(methods, config.options)
+    methods = listed_methods(config.methods)
+    check_options(config, methods)
+    return crossed(config, grid_tasks(config, grid_dataset(config, workspace or Workspace())), methods)
+
+
+def crossed(config: GridConfig, tasks: Sequence[TaskNames], methods: Sequence[Any]) -> list[RunConfig]:
+    """The grid's backbones and seeds crossed with some tasks and with each variant of some methods."""
     shared = {name: value for name, value in config.given().items() if name in SharedConfig.model_fields}
-    shared.pop("options", None)
+    variants = [shared_defaults(config) | shared | own for method in methods for own in method_variants(config, method)]
     return [
-        RunConfig(**shared, backbone=backbone, source=source, target=target, method=method, options=own, seed=seed)
+        RunConfig(**own, backbone=backbone, source=source, target=target, seed=seed)
         for backbone in config.backbones
         for seed in dict.fromkeys(config.seeds)
         for source, target in tasks
-        for method, own in zip(methods, options, strict=True)
+        for own in variants
     ]
+
+
+def grid_dataset(config: GridConfig, workspace: Workspace) -> Dataset:
+    """The grid's data set."""
+    if config.data is None:
+        raise DazooError("A grid needs DATA: a folder of domains, a manifest or NAME:FOLDER.")
+    if isinstance(config.data, Dataset):
+        return config.data
+    return workspace.remembered("dataset", config.data, lambda: load_dataset(config.data))
+
+
+def grid_tasks(config: GridConfig, dataset: Dataset) -> list[TaskNames]:
+    """The tasks that were asked for, or the usual ones."""
+    default = "leave-one-out" if config.setting in ("generalization", "clustering") else "pairs"
+    return parse_tasks(config.tasks or dataset.tasks or (default,), dataset)
 
 
 def parse_tasks(texts: Sequence[str], dataset: Dataset) -> list[TaskNames]:
@@ -65,10 +77,11 @@ def _side(text: str, dataset: Dataset) -> tuple[str, ...]:
     return tuple(sorted({dataset.domain(part.strip()).name for part in parts}))
 
 
-def _methods(given: Sequence[Any]) -> list[Any]:
+def listed_methods(given: Sequence[Any]) -> list[Any]:
+    """Each method once, with `all` spelled out."""
     methods = []
     for method in given:
-        if method != "all":
+        if str(method).lower() != "all":
             methods.append(method.lower() if isinstance(method, str) else method)
             continue
         for plugin in registry().plugins:
@@ -81,22 +94,3 @@ def _methods(given: Sequence[Any]) -> list[Any]:
             except DazooError as error:
                 note(f"Left out: {error}")
     return list(dict.fromkeys(methods))
-
-
-def _method_options(methods: Sequence[Any], options: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
-    """Each method's options. One that no method of the grid would take is an error."""
-    options = {owner.lower(): {k.replace("-", "_"): v for k, v in own.items()} for owner, own in options.items()}
-    fields = [method_class(method)[0].config_class().model_fields for method in methods]
-    owners = [
-        (method_name(method), method) if isinstance(method, str) else (method_name(method),) for method in methods
-    ]
-    for owner in options.keys() - {EVERY_METHOD, *itertools.chain(*owners)}:
-        raise unknown_name("method in --set", owner, {EVERY_METHOD, *itertools.chain(*owners)})
-    common = options.get(EVERY_METHOD, {})
-    for key in common.keys() - set().union(*fields):
-        raise unknown_name("option", key, set().union(*fields))
-    return [
-        {key: value for key, value in common.items() if key in own}
-        | {key: value for name in names for key, value in options.get(name, {}).items()}
-        for own, names in zip(fields, owners, strict=True)
-    ]

@@ -17,6 +17,7 @@ from dazoo_core.interfaces.step import Stage
 from dazoo_core.nn.parallel import world_size
 from dazoo_core.nn.state import load_state
 from dazoo_core.run.backbones import split_backbone
+from dazoo_core.run.head_init import class_embeddings, start_head
 from dazoo_core.run.plan import Plan
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.context import Feeds
@@ -95,6 +96,8 @@ def build_method(plan: Plan, workspace: Workspace, device: torch.device) -> Meth
     method = plan.method.cls(encoder, task, plan.method.config)
     if config.start:
         _take_saved_weights(method, plan, workspace)
+    elif config.head_init:
+        start_head(method, plan.method.name, class_embeddings(config, workspace))
     place(method, device, precision.dtype)
     if config.compile and config.tune != "head":
         for module in list(method.modules()):
@@ -123,9 +126,12 @@ def _fresh_encoder(plan: Plan, workspace: Workspace) -> Encoder:
 
 def _take_saved_weights(method: Method, plan: Plan, workspace: Workspace) -> None:
     usable_stages(plan, method)
-    saved, own = workspace.start(plan.config).method.state_dict(), method.state_dict()
+    start = workspace.start(plan.config).method
+    saved, own = start.state_dict(), method.state_dict()
     keys = sorted(key for key in saved.keys() | own.keys() if key.startswith(_CLASSIFIER_PARTS))
-    if misfits := [key for key in keys if key not in saved or key not in own or saved[key].shape != own[key].shape]:
+    misfits = [key for key in keys if key not in saved or key not in own or saved[key].shape != own[key].shape]
+    misfits += [name for name in ("embed", "classify") if getattr(type(start), name) != getattr(type(method), name)]
+    if misfits:
         raise DazooError(
             f"The saved model does not have the layers of {plan.method.name} ({listing(misfits, 3)}). "
             "Start from a run with the standard neck and head, such as source-only."

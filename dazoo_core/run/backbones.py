@@ -6,9 +6,11 @@ from typing import Any
 
 from torch import nn
 
+from dazoo_core.config import RunConfig
 from dazoo_core.errors import DazooError
 from dazoo_core.files import digest
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest, Encoder
+from dazoo_core.interfaces.image_text import ImageTextBackbone, TextEncoder
 from dazoo_core.nn.state import state_digest
 from dazoo_core.plugins.registry import registry
 from dazoo_core.training.devices import seeded
@@ -28,6 +30,7 @@ class SplitBackbone:
     encoder: Encoder
     rebuildable: bool
     """Whether the name alone builds the architecture again."""
+    embed_text: TextEncoder | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -40,6 +43,13 @@ def backbone_label(backbone: Any) -> str:
     if isinstance(backbone, str):
         return backbone
     return backbone.name if isinstance(backbone, Backbone) else type(backbone).__name__
+
+
+def backbone_column(config: RunConfig, resolved: str | None = None) -> str:
+    """The name in tables of a run's backbone, with its tag if that is `resolved`, and its weights file."""
+    given, _, weights = backbone_label(config.backbone).partition("@")
+    weights = weights or config.weights or ""
+    return (resolved or given) + (f"@{weights}" if weights else "")
 
 
 def build_backbone(backbone: Any, size: int | None = None, weights: str | None = None, seed: int = 0) -> Backbone:
@@ -68,6 +78,7 @@ def split_backbone(
     """Build a backbone and cut it. `seed` matters only for random weights."""
     built = build_backbone(backbone, size, weights, seed)
     trunk, encoder = built.split(tune)
+    text = built.embed_text if isinstance(built, ImageTextBackbone) else None
     return SplitBackbone(
-        built.name, built.size, tuple(built.mean), tuple(built.std), trunk, encoder, isinstance(backbone, str)
+        built.name, built.size, tuple(built.mean), tuple(built.std), trunk, encoder, isinstance(backbone, str), text
     )

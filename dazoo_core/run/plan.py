@@ -16,7 +16,8 @@ from dazoo_core.interfaces.augmentation import AUGMENTATIONS, Augmentation
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.interfaces.method import Needs, View
 from dazoo_core.nn.state import state_digest
-from dazoo_core.run.backbones import backbone_label
+from dazoo_core.run.backbones import backbone_column, backbone_label
+from dazoo_core.run.head_init import class_embeddings, without_neck
 from dazoo_core.run.methods import MethodChoice, choose_method, method_name, method_needs, variant_name
 from dazoo_core.run.source_code import source_digest
 from dazoo_core.run.workspace import Workspace
@@ -76,14 +77,12 @@ def cell_columns(config: RunConfig, dataset: Dataset, backbone: str | None = Non
     def domains(names: tuple[str, ...]) -> str:
         return "+".join(sorted({dataset.domain(name).name for name in names}))
 
-    given, _, weights = backbone_label(config.backbone).partition("@")
-    weights = weights or config.weights or ""
     return {
         "dataset": dataset.name,
         "setting": config.setting,
         "sources": domains(config.source),
         "target": domains(config.target),
-        "backbone": (backbone or given) + (f"@{weights}" if weights else ""),
+        "backbone": backbone_column(config, backbone),
         "tune": str(config.tune),
         "method": method_name(config.method),
         "variant": variant_name(config),
@@ -99,7 +98,7 @@ def default_steps(config: RunConfig, method: MethodChoice) -> int:
 def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
     """Check everything, the cheapest first. Raises `NotApplicableError` if the method cannot act here."""
     config, inherited = _from_saved_run(config, workspace) if config.start else (config, {})
-    method = choose_method(config, inherited)
+    method = without_neck(config) if config.head_init else choose_method(config, inherited)
     dataset = workspace.dataset(config)
     for name in (*config.source, *config.target):
         dataset.domain(name)
@@ -137,6 +136,8 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
         "source data": workspace.remembered("source", id(task), lambda: _data_digest(task.source, task)),
         "target data": workspace.remembered("target", id(task), lambda: _data_digest(task.target, task, paths=True)),
     }
+    if config.head_init:
+        hashes["class embeddings"] = digest(class_embeddings(config, workspace).numpy().tobytes())
     # Options that the task can alter count as given, so that all tasks of one command have one recipe.
     given = {key: value for key, value in essence.items() if key not in _TASK_OPTIONS}
     given |= {"batch": config.batch or method.cls.default_batch, "select": config.select}

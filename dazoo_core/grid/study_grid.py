@@ -1,0 +1,161 @@
+"""One grid of a study file: its options, its cells and its published values."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from dazoo_core.config import GridConfig, RunConfig
+from dazoo_core.errors import DazooError, unknown_name
+from dazoo_core.grid.cells import TaskNames, crossed, grid_tasks, listed_methods
+from dazoo_core.grid.study_file import Published, Section, StudyFile, at_key
+from dazoo_core.grid.study_paths import absolute
+from dazoo_core.grid.variants import EVERY_METHOD, option_key
+from dazoo_core.interfaces.augmentation import AUGMENTATIONS
+from dazoo_core.interfaces.dataset import Dataset
+from dazoo_core.run.methods import choose_method, method_class, method_name
+from dazoo_core.run.plan import cell_columns
+from dazoo_core.run.workspace import Workspace
+from dazoo_core.training.scoring import labelled_metrics
+from dazoo_core.training.selection import resolve_rule
+
+_BY_METHOD = ("options", "variants", "sweep")
+_NOT_A_GRIDS = frozenset({"title", "citation", "grid", "published", "data"})
+
+
+class StudyGrid:
+    """One `[[grid]]` with the file's shared options, which knows where each of its keys was written."""
+
+    def __init__(self, path: Path, study: StudyFile, number: int, weights_folder: Path) -> None:
+        self.path, self.study, self.number, self._weights_folder = path, study, number, weights_folder
+        self.own = study.grid[number] if study.grid else Section()
+        self.prefix: tuple[str | int, ...] = ("grid", number) if study.grid else ()
+        self._given = _merged(study.given(), self.own.given())
+        self._changed: set[str] = set()
+        if not self._given.get("data"):
+            with self.at("data"):
+                raise DazooError('This key is required. Write data = "FOLDER", "NAME:FOLDER" or "NAME".')
+        self.data: tuple[str, ...] = self._given["data"]
+        self._written: tuple[str, ...] = self._given.get("backbones", self.own.backbones)
+        self.backbones = tuple(self.located(backbone) for backbone in self._written)
+        with self.at("methods"):
+            self.methods = listed_methods(self._given.get("methods", self.own.methods))
+            for method in self.methods:
+                method_class(method)
+
+    def at(self, key: str, *more: str | int) -> AbstractContextManager[None]:
+        """Name a key in the errors of a block."""
+        if key in self._changed:
+            return at_key(self.path, f"--{key}")
+        is_shared = key in self.study.model_fields_set - self.own.model_fields_set
+        return at_key(self.path, *(() if is_shared else self.prefix), key, *more)
+
+    def config(self, changes: dict[str, Any]) -> GridConfig:
+        """Its options, with some changed."""
+        self._changed = changes.keys() - {"data", "backbones"}
+        given = {key: value for key, value in self._given.items() if key not in _NOT_A_GRIDS}
+        if (head := given.get("head_init")) and head.partition(":")[0].lower() != "text":
+            given["head_init"] = absolute(head, self._weights_folder)
+        given["options"] = {
+            owner: _not_overridden(owner, own, changes) for owner, own in given.get("options", {}).items()
+        }
+        return GridConfig(**_merged({"out": Path()} | given, changes))
+
+    def cells(self, config: GridConfig, dataset: Dataset, methods: Sequence[Any], shapes: Workspace) -> list[RunConfig]:
+        """Its cells, after each check that needs no images."""
+        with self.at("tasks"):
+            tasks = grid_tasks(config, dataset)
+        with self.at("select"):
+            resolve_rule(config.select, config.setting, True, True)
+        with self.at("augment"):
+            if config.augment and config.augment.lower() not in AUGMENTATIONS:
+                raise unknown_name("augmentation", config.augment, AUGMENTATIONS)
+        with at_key(self.path, *self.prefix):
+            cells = crossed(config, tasks, methods)
+            for cell in {(id(cell.method), cell.variant): cell for cell in cells}.values():
+                choose_method(cell)
+        with self.at("backbones"):
+            for cell in {id(cell.backbone): cell for cell in cells}.values():
+                shapes.backbone(cell)
+        if config.known and cells:
+            with self.at("known"):
+                shapes.task(cells[0])
+        return cells
+
+    def published(
+        self, folder: str, dataset: Dataset, backbones: Sequence[Any], shapes: Workspace
+    ) -> list[dict[str, Any]]:
+        """Its published values on the backbones that run, for the tasks and tune mode that the file names."""
+        config, entries = self.config({"data": folder}), []
+        tables: Sequence[Published] = self._given.get("published", ())
+        for number, table in enumerate(tables):
+            with self.at("tasks"):
+                tasks = grid_tasks(config, dataset)
+            where = ("published", number) if len(tables) > 1 else ("published",)
+            with self.at(*where, "metric"):
+                metrics = list(labelled_metrics(dataset, config.setting))
+                if table.metric and table.metric.lower() not in metrics:
+                    raise unknown_name("metric", table.metric, metrics)
+            about = table.model_dump(exclude={"values"}) | {"metric": (table.metric or metrics[0]).lower()}
+            for method, rows in table.values.items():
+                for written, values in rows.items():
+                    with self.at(*where, "values", method, written):
+                        self._check_row(method, written, values, tasks)
+                    if (backbone := self.located(written)) in backbones:
+                        row = list(_row(config, method, backbone, tasks, shapes))
+                        if len(values) < len(tasks):
+                            row = [{key: own for key, own in row[0].items() if key not in ("sources", "target")}]
+                        pairs = zip(row, values, strict=True)
+                        entries += [own | about | {"value": value} for own, value in pairs if not math.isnan(value)]
+        return entries
+
+    def _check_row(self, method: str, backbone: str, values: Sequence[float], tasks: Sequence[TaskNames]) -> None:
+        names = {name for own in self.methods for name in (own, method_name(own))}
+        if method.lower() not in names:
+            raise unknown_name("method of this grid", method, names)
+        if backbone not in self._written:
+            raise unknown_name("backbone of this grid", backbone, self._written)
+        if len(self.data) > 1 or len(values) not in (1, len(tasks)):
+            cause = f"{len(self.data)} data sets" if len(self.data) > 1 else f"{len(tasks)} tasks"
+            raise DazooError(
+                f"There are {len(values)} values for {cause}. Give one for each task of one data set, or their mean."
+            )
+        if any(abs(value) > 100 for value in values):
+            raise DazooError("Scores are percentages. Correct the one above 100.")
+
+    def located(self, backbone: str) -> str:
+        """A backbone with the full path of its weights file."""
+        name, at, weights = backbone.partition("@")
+        return f"{name}@{absolute(weights, self._weights_folder)}" if at and weights != "random" else backbone
+
+
+def _merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """The second's options win. Tables by method are joined key by key."""
+
+    def joined(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+        both = (key for key in other if isinstance(one.get(key), dict) and isinstance(other[key], dict))
+        return one | other | {key: joined(one[key], other[key]) for key in both}
+
+    return (
+        first | second | {key: joined(first[key], second[key]) for key in _BY_METHOD if key in first and key in second}
+    )
+
+
+def _not_overridden(owner: str, options: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """What the command sets for all methods wins also over what the file sets for one."""
+    fields = () if owner.lower() == EVERY_METHOD else method_class(owner)[0].config_class().model_fields
+    overridden = {key for key in changes if key not in fields}
+    overridden |= set(map(option_key, changes.get("options", {}).get(EVERY_METHOD, ())))
+    return {key: value for key, value in options.items() if option_key(key) not in overridden}
+
+
+def _row(
+    config: GridConfig, method: str, backbone: str, tasks: Sequence[TaskNames], shapes: Workspace
+) -> Iterator[dict[str, Any]]:
+    """The columns of one method's cell in each task, without the seed and, unless one is named, the variant."""
+    shared = {key: getattr(config, key) for key in ("data", "out", "setting", "tune", "size")}
+    for source, target in tasks:
+        cell = RunConfig(**shared, source=source, target=target, method=method, backbone=backbone)
+        columns = cell_columns(cell, shapes.dataset(cell), shapes.backbone(cell).name)
+        yield {key: value for key, value in columns.items() if key != "seed" and (key != "variant" or ":" in method)}

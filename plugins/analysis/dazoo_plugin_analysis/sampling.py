@@ -1,0 +1,25 @@
+"""Taking part of a domain, so that the backbone need not see all of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dazoo_core import Domain
+
+
+def part(domain: Domain, rows: Sequence[int], most: int) -> Domain:
+    """At most `most` of these rows, with each class's share kept. The choice is the same every time."""
+    if len(rows) > most:
+        shuffled = np.random.default_rng(0).permutation(rows).tolist()
+        if labels := domain.labels:
+            shuffled.sort(key=lambda row: labels[row] or "")
+        rows = sorted(shuffled[at * len(shuffled) // most] for at in range(most))
+    if len(rows) == len(domain):
+        return domain
+    read = domain.reader
+    return Domain(
+        domain.name,
+        [domain.paths[row] for row in rows],
+        domain.labels and [domain.labels[row] for row in rows],
+        reader=(lambda at: read(rows[at])) if read else None,
+    )
