@@ -1,0 +1,39 @@
+"""The benchmarks' classes, and the published choices among them for open-set and partial tasks."""
+
+from dazoo_core import ClassSplit
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+OFFICE31 = _names(
+    "back_pack bike bike_helmet bookcase bottle calculator desk_chair desk_lamp desktop_computer file_cabinet "
+    "headphones keyboard laptop_computer letter_tray mobile_phone monitor mouse mug paper_notebook pen phone printer "
+    "projector punchers ring_binder ruler scissors speaker stapler tape_dispenser trash_can"
+)
+OFFICE_CALTECH = _names("back_pack bike calculator headphones keyboard laptop_computer monitor mouse mug projector")
+OFFICE_HOME = _names(
+    "Alarm_Clock Backpack Batteries Bed Bike Bottle Bucket Calculator Calendar Candles Chair Clipboards Computer Couch "
+    "Curtains Desk_Lamp Drill Eraser Exit_Sign Fan File_Cabinet Flipflops Flowers Folder Fork Glasses Hammer Helmet "
+    "Kettle Keyboard Knives Lamp_Shade Laptop Marker Monitor Mop Mouse Mug Notebook Oven Pan Paper_Clip Pen Pencil "
+    "Postit_Notes Printer Push_Pin Radio Refrigerator Ruler Scissors Screwdriver Shelf Sink Sneakers Soda Speaker "
+    "Spoon TV Table Telephone ToothBrush Toys Trash_Can Webcam"
+)
+VISDA = _names("aeroplane bicycle bus car horse knife motorcycle person plant skateboard train truck")
+PACS = _names("dog elephant giraffe guitar horse house person")
+VLCS = _names("bird car chair dog person")
+TERRA = _names("bird bobcat cat coyote dog empty opossum rabbit raccoon squirrel")
+DIGITS = tuple("0123456789")
+
+_OSBP_UNKNOWN = _names("pen phone printer punchers ring_binder ruler scissors speaker stapler tape_dispenser trash_can")
+_VEHICLES = ClassSplit(_names("bicycle bus car motorcycle train truck"))
+
+OFFICE31_SPLITS = {
+    "open-set": ClassSplit(OFFICE31[:20]),
+    "osbp": ClassSplit(OFFICE_CALTECH, _OSBP_UNKNOWN),
+    "partial": ClassSplit(OFFICE_CALTECH),
+}
+OFFICE_HOME_SPLITS = dict.fromkeys(("open-set", "partial"), ClassSplit(OFFICE_HOME[:25]))
+VISDA_SPLITS = {"open-set": _VEHICLES, "osbp": _VEHICLES, "partial": ClassSplit(VISDA[:6])}
+DIGIT_SPLITS = dict.fromkeys(("open-set", "osbp"), ClassSplit(DIGITS[:5]))
