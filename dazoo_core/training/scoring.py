@@ -26,7 +26,9 @@ def labelled_metrics(dataset: Dataset, setting: Setting) -> dict[str, Metric]:
     offered = [spec for spec, _ in registry().offers("metrics") if spec.needs_labels]
     names = [spec.name for spec in offered if setting in spec.settings]
     names.sort(key=lambda name: name != _HEADLINES.get(setting, "accuracy"))
-    if setting not in _HEADLINES:
+    if dataset.new_classes:
+        names = list(dataset.metrics)
+    elif setting not in _HEADLINES:
         names = [*dataset.metrics, *names]
     return {name: registry().find("metrics", name)[0].load()() for name in names}
 
