@@ -11,6 +11,7 @@ from .commands import parse_settings as parse_settings
 from .commands import print_json as print_json
 from .config import Commas as Commas
 from .config import GridConfig as GridConfig
+from .config import Names as Names
 from .config import Options as Options
 from .config import RunConfig as RunConfig
 from .config import UserPath as UserPath
