@@ -78,6 +78,8 @@ from .interfaces.method import MethodConfig as MethodConfig
 from .interfaces.method import Needs as Needs
 from .interfaces.method import Task as Task
 from .interfaces.method import Updates as Updates
+from .interfaces.metric import LAST as LAST
+from .interfaces.metric import ORACLE as ORACLE
 from .interfaces.metric import ComparativeRule as ComparativeRule
 from .interfaces.metric import FrozenFeatures as FrozenFeatures
 from .interfaces.metric import Metric as Metric
