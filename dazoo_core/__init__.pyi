@@ -43,6 +43,7 @@ from .files import write_text as write_text
 from .grid.bench import bench as bench
 from .grid.bench import run_cells as run_cells
 from .grid.cells import grid_cells as grid_cells
+from .grid.choice import CHOSEN as CHOSEN
 from .grid.choice import Among as Among
 from .grid.choice import Pool as Pool
 from .grid.choice import choose as choose
