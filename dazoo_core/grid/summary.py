@@ -7,15 +7,19 @@ from collections.abc import Iterator, Sequence
 from rich.table import Table
 from rich.text import Text
 
+from dazoo_core.grid.choice import choose
 from dazoo_core.grid.folder import Cell
 
 _MOST_TASK_COLUMNS = 4
 
 
 def summary_tables(cells: Sequence[Cell]) -> Iterator[Table]:
-    """Methods by backbones, for each data set, setting, tune mode and rule. With one backbone, also by task."""
+    """Methods by backbones, for each data set, setting, tune mode and rule. With one backbone, also by task.
+
+    A search shows as its winner.
+    """
     groups: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
-    for cell in cells:
+    for cell in choose(cells):
         groups[cell.columns["dataset"], cell.columns["setting"], cell.columns["tune"]].append(cell)
     for (dataset, setting, tune), group in groups.items():
         done = [cell.record for cell in group if cell.status == "done"]

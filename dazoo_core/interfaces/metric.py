@@ -15,6 +15,9 @@ from dazoo_core.plugins.registry import registry
 if TYPE_CHECKING:
     from torch import Tensor
 
+LAST, ORACLE = "last", "oracle"
+"""The two rules that are no metric: the last checkpoint, and the best one by target labels."""
+
 
 def strided(length: int, most: int) -> Tensor:
     """At most that many of `range(length)`, evenly spread."""

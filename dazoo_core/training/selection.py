@@ -14,6 +14,8 @@ from dazoo_core.data.tasks import TaskData
 from dazoo_core.errors import DazooError, explain
 from dazoo_core.files import digest
 from dazoo_core.interfaces.method import Method
+from dazoo_core.interfaces.metric import LAST as LAST
+from dazoo_core.interfaces.metric import ORACLE as ORACLE
 from dazoo_core.interfaces.metric import ComparativeRule, FrozenFeatures, Metric, Outputs, load_metric, strided
 from dazoo_core.nn.state import State, copy_state, load_state, prefixed, under
 from dazoo_core.plugins.registry import registry
@@ -23,7 +25,6 @@ from dazoo_core.training.devices import forked_random_state
 from dazoo_core.training.evaluation import evaluate
 from dazoo_core.training.scoring import finite_scores, mean_score, score, some_rows
 
-LAST, ORACLE = "last", "oracle"
 _FROZEN_ROWS = 4096
 _DEFAULT_RULES: dict[Setting, str] = {
     "closed-set": "information-maximisation",

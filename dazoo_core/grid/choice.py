@@ -1,0 +1,112 @@
+"""Choosing again among finished runs, from the rules' stored scores. Nothing is trained."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from dazoo_core.grid.folder import CELL_COLUMNS, Cell
+from dazoo_core.interfaces.metric import LAST, ORACLE, ComparativeRule, load_metric
+
+Among = Literal["checkpoint", "search", "options", "method", "backbone"]
+"""How much is chosen. Each level includes those before it. A search's variants are labelled `BASE/OPTIONS`."""
+
+CHOSEN = "chosen"
+_POOLED_COLUMNS: dict[Among, dict[str, str]] = {
+    "options": {"variant": CHOSEN},
+    "method": {"variant": "default", "method": CHOSEN},
+    "backbone": {"variant": "default", "method": CHOSEN, "backbone": CHOSEN},
+}
+
+
+class Candidate(NamedTuple):
+    """One judged checkpoint of a run."""
+
+    cell: Cell
+    record: dict[str, Any]
+    score: float | None
+    """Its headline metric, from target labels."""
+
+
+@dataclass
+class Pool:
+    """The cells that one choice is made among: all have one task and one seed."""
+
+    columns: dict[str, Any]
+    cells: list[Cell]
+
+    @functools.cached_property
+    def candidates(self) -> list[Candidate]:
+        """Later steps first, since they win ties. Empty while a cell is still to run."""
+        if any(cell.status == "started" for cell in self.cells):
+            return []
+        found = [
+            Candidate(cell, record, _headline(record["scores"], cell.record["headline"]))
+            for cell in sorted(self.cells, key=lambda cell: cell.folder.name)
+            for record in cell.record.get("history", ())
+        ]
+        return sorted(found, key=lambda candidate: -candidate.record["step"])
+
+    @property
+    def own_rule(self) -> str | None:
+        """The rule that all its runs were trained with, if there is one."""
+        rules = {cell.record["selection"]["rule"] for cell in self.cells if cell.status == "done"}
+        return rules.pop() if len(rules) == 1 else None
+
+    def best(self, rule: str) -> Candidate | None:
+        """The rule's choice, or `None` unless it can judge every candidate."""
+        if len(self.candidates) < 2:
+            return next(iter(self.candidates), None)
+        merits = self._merits(rule)
+        return None if None in merits else self.candidates[merits.index(max(merits))]
+
+    def settled(self, rule: str | None) -> list[Cell]:
+        """One cell with the choice of the rule, by default the runs' own. Where that cannot choose, every cell."""
+        if not rule and len(self.cells) == 1:
+            return [replace(self.cells[0], columns=self.columns)]
+        if not self.candidates:
+            waiting = [cell for cell in self.cells if cell.status == "started"]
+            return [replace((waiting or self.cells)[0], columns=self.columns)]
+        winner = self.best(used) if (used := rule or self.own_rule) else None
+        if not (winner or rule):
+            return self.cells
+        cell, record, _ = winner or self.candidates[0]
+        selection = {"rule": used, "step": record["step"], "oracle": used == ORACLE}
+        changes = {"scores": record["scores"] if winner else {}, "selection": selection}
+        return [replace(cell, columns=self.columns, record=cell.record | changes)]
+
+    def _merits(self, rule: str) -> list[Any]:
+        records = [candidate.record for candidate in self.candidates]
+        one_run = all(candidate.cell is self.candidates[0].cell for candidate in self.candidates)
+        if rule == ORACLE:
+            return [candidate.score for candidate in self.candidates]
+        if rule == LAST:
+            return [record["step"] if one_run else None for record in records]
+        if one_run or rule not in records[0].get("traces", ()):
+            return [record["rules"].get(rule) for record in records]
+        traces, comparative = [record.get("traces", {}).get(rule) for record in records], load_metric(rule)
+        return (
+            comparative.compare(traces) if isinstance(comparative, ComparativeRule) and None not in traces else [None]
+        )
+
+
+def pools(cells: Iterable[Cell], among: Among) -> list[Pool]:
+    """The cells in the groups that compete."""
+    found: dict[tuple[Any, ...], list[Cell]] = defaultdict(list)
+    for cell in cells:
+        columns = cell.columns | _POOLED_COLUMNS.get(among, {})
+        if among == "search":
+            columns["variant"] = columns["variant"].partition("/")[0]
+        found[tuple(columns[key] for key in CELL_COLUMNS)].append(cell)
+    return [Pool(dict(zip(CELL_COLUMNS, key, strict=True)), own) for key, own in found.items()]
+
+
+def choose(cells: Sequence[Cell], rule: str | None = None, among: Among = "search") -> list[Cell]:
+    """A cell for each choice. It has no scores if the rule given cannot choose, or chose an unscored checkpoint."""
+    return [cell for pool in pools(cells, among) for cell in pool.settled(rule)]
+
+
+def _headline(scores: dict[str, dict[str, float]], metric: str) -> float | None:
+    values = [own[metric] for own in scores.values() if metric in own]
+    return sum(values) / len(values) if values else None

@@ -1,0 +1,8 @@
+"""Tables, charts and a page from a grid of runs. From Python, call `dazoo_plugin_report.api.report`."""
+
+from dazoo_core import CommandSpec, hookimpl
+
+
+@hookimpl
+def dazoo_commands() -> list[CommandSpec]:
+    return [CommandSpec("report", f"{__name__}.command:report_command", "Turn a grid into tables, charts and a page.")]

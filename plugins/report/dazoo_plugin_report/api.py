@@ -1,0 +1,107 @@
+"""`report`: from a grid's folder to sections, and from those to files."""
+
+import gc
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from dazoo_core import LAST, ORACLE, Cell, DazooError, listing, pools, unknown_name
+from dazoo_plugin_report.blocks import ORACLE_MARK, Report, Section, count
+from dazoo_plugin_report.config import FORMATS, ReportConfig
+from dazoo_plugin_report.group import Group, groups
+from dazoo_plugin_report.reading import read_grid, read_study, stored_rules
+from dazoo_plugin_report.sections import classes, costs, gains, published, rules, runs, scores, sensitivity
+
+
+def report(config: ReportConfig | None = None, /, **options: Any) -> Report:
+    """Build the report of a grid and write its files. Takes a `ReportConfig` or its fields."""
+    config = ReportConfig(**{**(config.given() if config else {}), **options})
+    formats = _formats(config.format)
+    with _no_cycle_search():
+        cells, study = read_grid(config), read_study(config.grid)
+        _check(cells, config)
+        sections = [_section(group, study.get("published", ())) for group in groups(cells, config)]
+        made = Report(study.get("title") or config.grid.resolve().name, study.get("citation", ""), sections)
+        for name in formats:
+            writer = import_module(f"{__package__}.formats.{name}_file")
+            made.files.append(writer.write(made, config.out or config.grid))
+    return made
+
+
+@contextmanager
+def _no_cycle_search() -> Iterator[None]:
+    """Records hold no cycles, and searching them for some again and again takes longer than parsing them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _formats(given: Sequence[str]) -> list[str]:
+    names = {{"md": "markdown", "tex": "latex"}.get(name.lower(), name.lower()) for name in given}
+    for name in names - {*FORMATS, "all", "none"}:
+        raise unknown_name("format", name, (*FORMATS, "all", "none"))
+    return [name for name in FORMATS if name in names or "all" in names]
+
+
+def _check(cells: Sequence[Cell], config: ReportConfig) -> None:
+    methods = {cell.columns["method"] for cell in cells}
+    if "baseline" in config.model_fields_set and config.baseline.lower().partition(":")[0] not in methods:
+        raise unknown_name("baseline in this grid", config.baseline, methods)
+    if not any(cell.status == "done" for cell in cells):
+        return
+    stored = stored_rules(cells)
+    if config.select not in (None, LAST, ORACLE, *stored):
+        raise DazooError(
+            f"These runs hold no scores of the rule {config.select!r}. Choose from: "
+            f"{listing([*sorted(stored), LAST, ORACLE], 40)}. A run stores the rules that were installed when it ran."
+        )
+    if config.choose not in ("checkpoint", "search"):
+        contested = [pool for pool in pools(cells, config.choose) if sum(c.status == "done" for c in pool.cells) > 1]
+        if any((config.select or pool.own_rule) in (None, LAST) for pool in contested):
+            raise DazooError(
+                f"--choose {config.choose} needs one rule that compares runs, which 'last' or a mix of rules cannot. "
+                f"Add --select with one of: {listing([*sorted(stored), ORACLE], 40)}."
+            )
+
+
+def _section(group: Group, published_values: Sequence[dict[str, Any]]) -> Section:
+    shown = [cell for series in group.series.values() for cell in series.done]
+    used = sorted({cell.record["selection"]["rule"] for cell in shown})
+    selection = ", ".join(f"oracle {ORACLE_MARK}" if rule == ORACLE else rule for rule in used)
+    title = f"{group.dataset}, {group.setting}, tune {group.tune}" + f": {group.metric}" * bool(group.metric)
+    notes = [f"{count(len(group.done), 'run')}. Chosen by: {selection}."] if used else []
+    blocks = [*scores.means(group), *published.beside(group, published_values)]
+    if any(series.entry.value is not None for series in group.series.values()):
+        blocks += [*gains.over_baseline(group), *gains.rankings(group), *rules.losses(group), *rules.winners(group)]
+        blocks += [*costs.against_cost(group), *sensitivity.curves(group), *scores.details(group)]
+        blocks += classes.by_class(group)
+    blocks += [*runs.unfinished(group), *runs.recipes(group)]
+    facts = {"dataset": group.dataset, "setting": group.setting, "tune": group.tune, "metric": group.metric}
+    title += " (ORACLE)" * (used == [ORACLE])
+    return Section(title, notes, list(_warnings(group, shown)), blocks, facts | {"selection": "+".join(used)})
+
+
+def _warnings(group: Group, shown: Sequence[Cell]) -> Iterator[str]:
+    if any(cell.record["selection"]["oracle"] for cell in shown):
+        yield f"Values marked {ORACLE_MARK} were chosen with target labels. They are upper bounds, not results."
+    statuses = Counter(run.status for run in group.runs)
+    if waiting := statuses["started"]:
+        yield f"Not finished: {waiting:,} of {count(len(group.runs), 'cell')}."
+    if failed := statuses["failed"]:
+        yield f"Failed: {count(failed, 'cell')}. A seed counts only where it has every task."
+    if group.unlabelled:
+        yield f"No target labels, and so no scores: {listing(sorted(group.unlabelled))}."
+    unscored = [cell for cell in shown if cell.headline is None and not group.is_unlabelled(cell)]
+    if unscored and group.config.select:
+        yield (
+            f"Left out: {count(len(unscored), 'result')} that {group.config.select} cannot choose for. A run lacks "
+            "that rule's scores, or, in generalization, scored only the checkpoint that it kept."
+        )
+    if differing := runs.differing_options(group):
+        yield f"The runs on one backbone differ in {listing(differing)}. See the recipes."

@@ -1,0 +1,1 @@
+"""Each module draws a report one way, and escapes users' text for it."""

@@ -1,0 +1,1 @@
+"""Each module turns a group of runs into some tables and charts."""

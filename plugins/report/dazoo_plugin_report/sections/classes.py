@@ -1,0 +1,97 @@
+"""Each class's recall, and what it is taken for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dazoo_core import CONFUSION_FILE, Cell, DazooError, read_json
+from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table
+from dazoo_plugin_report.group import Group, Key, Values
+
+_MOST_MATRIX_CLASSES = 16
+_WORST_CONFUSIONS = 5
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """The mean over runs of the percent of each class's images that got each answer."""
+
+    names: Sequence[str]
+    percent: Values
+    """`(names, names)`. A class with no images has NaN."""
+    oracle: bool
+    partial: bool
+
+    def entry(self, label: int, answer: int, shade: bool = True) -> Entry:
+        if np.isnan(value := float(self.percent[label, answer])):
+            return Entry(NOTHING)
+        text = f"({value:.1f})" if self.partial else f"{value:.1f}"
+        return Entry(text, value, partial=self.partial, oracle=self.oracle, shade=shade * value / 100)
+
+
+def by_class(group: Group) -> Iterator[Block]:
+    """Recalls, the worst confusions and, with few classes, each matrix. Clusters have no names to go by."""
+    if group.setting == "clustering":
+        return
+    kept = {run.folder: run.record["selection"] for run in group.done}
+    found: dict[Key, Confusion] = {}
+    for key in group.keys:
+        cells = group.counted(series := group.series[key])
+        names, percent, read = _mean_confusion(cells)
+        if read:
+            oracle = series.oracle or any(kept[cell.folder]["oracle"] for cell in cells)
+            found[key] = Confusion(names, percent, oracle, series.entry.partial or read < len(cells))
+    if not found:
+        return
+    about = "Percent of a class's images, averaged over runs."
+    if group.config.select and (rules := {own["rule"] for own in kept.values()}) != {group.config.select}:
+        about += f" These are the checkpoints that the runs kept, by {', '.join(sorted(rules))}, whatever --select is."
+    names = list(dict.fromkeys(name for own in found.values() for name in own.names))
+    recalls = {key: {n: own.entry(at, at) for at, n in enumerate(own.names)} for key, own in found.items()}
+    names = [name for name in names if any(name in own and own[name].value is not None for own in recalls.values())]
+    rows: list[Row] = [(key, [own.get(name, Entry(NOTHING)) for name in names]) for key, own in recalls.items()]
+    yield Table("Recall by class", ["backbone", "method"], names, rows, about, detail=True)
+    if rows := [row for key, own in found.items() for row in _worst(key, own)]:
+        yield Table("Worst confusions", ["backbone", "method", "class", "taken for"], ["percent"], rows, about, True)
+    for (backbone, method), own in found.items() if len(names) <= _MOST_MATRIX_CLASSES else ():
+        labels = [at for at in range(len(own.names)) if not np.isnan(own.percent[at, at])]
+        answers = [at for at in range(len(own.names)) if at in labels or np.nansum(own.percent[:, at])]
+        rows = [([own.names[label]], [own.entry(label, answer) for answer in answers]) for label in labels]
+        columns = [own.names[at] for at in answers]
+        yield Table(
+            f"Confusion: {method} on {backbone}", ["class / answer"], columns, rows, about, detail=True, matrix=True
+        )
+
+
+def _worst(key: Key, confusion: Confusion) -> Iterator[Row]:
+    errors = np.nan_to_num(confusion.percent)
+    np.fill_diagonal(errors, 0)
+    labels, answers = errors.nonzero()
+    for at in np.argsort(-errors[labels, answers], kind="stable")[:_WORST_CONFUSIONS]:
+        pair = confusion.names[labels[at]], confusion.names[answers[at]]
+        yield [*key, *pair], [confusion.entry(labels[at], answers[at], shade=False)]
+
+
+def _mean_confusion(cells: Sequence[Cell]) -> tuple[list[str], Values, int]:
+    """The classes, the percentages, and how many cells' counts could be read. Runs may differ in their classes."""
+    counts: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+    read = 0
+    for cell in cells:
+        try:
+            stored = read_json(cell.folder / CONFUSION_FILE)
+        except (OSError, DazooError):  # a running grid may have moved it
+            continue
+        counts[tuple(stored["classes"])] += stored["counts"].values()
+        read += 1
+    names = list(dict.fromkeys(name for own in counts for name in own))
+    numbers, total = {name: at for at, name in enumerate(names)}, np.zeros((len(names), len(names)))
+    for own, domains in counts.items():
+        places = np.array([numbers[name] for name in own])
+        for domain in domains:
+            labels, answers, images = np.array([domain["label"], domain["prediction"], domain["images"]])
+            total[places[labels], places[answers]] += images / np.bincount(labels, images)[labels]
+    with np.errstate(invalid="ignore"):
+        return names, 100 * total / total.sum(1, keepdims=True), read
