@@ -50,6 +50,7 @@ def test_exif_rotation_is_applied(tmp_path):
     assert np.array_equal(open_image(str(tmp_path / "turned.png")), upright)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_bombs_and_unknown_formats_are_named_and_not_dropped(tmp_path):
     flat("1", 0).save(tmp_path / "bomb.png")
     content = bytearray((tmp_path / "bomb.png").read_bytes())

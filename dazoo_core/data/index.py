@@ -3,7 +3,6 @@
 import io
 import os
 import time
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,9 +31,7 @@ def content_keys(domain: Domain) -> Array:
             keys = [_content_key(domain, at) for at in positions[start : start + _BLOCK].tolist()]
             return np.array(keys, KEY).view(np.uint8).reshape(-1, KEY_BYTES)
 
-        # Pillow only warns below its own limit; ours is lower and refuses.
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            yield from in_threads(block, range(0, len(positions), _BLOCK), 1 if domain.reader else None)
+        yield from in_threads(block, range(0, len(positions), _BLOCK), 1 if domain.reader else None)
 
     if domain.reader is None and len(domain):
         place = os.path.commonprefix(list(domain.paths)).rpartition(os.sep)[0]  # noqa: RUF071
