@@ -1,5 +1,6 @@
 """The Method interface: networks, options and losses. Devices, precision and files are the trainer's."""
 
+import functools
 import math
 import typing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -126,6 +127,7 @@ class Method(nn.Module):
         self.build()
 
     @classmethod
+    @functools.cache
     def config_class(cls) -> type[MethodConfig]:
         """The class that `config` is annotated with."""
         return typing.get_type_hints(cls)["config"]
