@@ -86,6 +86,7 @@ from .interfaces.metric import FrozenFeatures as FrozenFeatures
 from .interfaces.metric import Metric as Metric
 from .interfaces.metric import Outputs as Outputs
 from .interfaces.metric import load_metric as load_metric
+from .interfaces.metric import strided as strided
 from .interfaces.step import Batch as Batch
 from .interfaces.step import Context as Context
 from .interfaces.step import LabelledRows as LabelledRows
