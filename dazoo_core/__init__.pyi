@@ -113,6 +113,8 @@ from .nn.layers import domain_loss as domain_loss
 from .nn.layers import reverse_gradient as reverse_gradient
 from .nn.parallel import gather as gather
 from .nn.parallel import share as share
+from .nn.state import load_tensors as load_tensors
+from .nn.state import save_tensors as save_tensors
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.registry import use_plugin_file as use_plugin_file
 from .plugins.specs import BackboneSpec as BackboneSpec
