@@ -132,6 +132,7 @@ from .run.features import backbone_features as backbone_features
 from .run.features import backbone_profile as backbone_profile
 from .run.features import run_features as run_features
 from .run.formats import CONFUSION_FILE as CONFUSION_FILE
+from .run.formats import PREDICTIONS_FILE as PREDICTIONS_FILE
 from .run.formats import RESULT_FILE as RESULT_FILE
 from .run.methods import method_class as method_class
 from .run.model import Model as Model
