@@ -1,0 +1,60 @@
+"""The launcher's options, and what each of its workers asks Ray for."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import ray
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from dazoo_core import DazooError, Job, Launcher, Outcome, Runner
+from dazoo_plugin_ray.connection import connected
+from dazoo_plugin_ray.pool import Pool
+
+Demand = dict[str, float]
+
+
+class RayLauncher(Launcher):
+    """Each worker is a Ray actor that keeps its backbones and features loaded from one cell to the next."""
+
+    address: str | None = Field(
+        default_factory=lambda: os.environ.get("RAY_ADDRESS") or None,
+        description="HOST:PORT, ray://HOST:PORT or auto. By default RAY_ADDRESS, or else a new Ray on this machine.",
+    )
+    cpus: PositiveFloat | None = Field(default=None, description="Cores for each worker. By default, those it uses.")
+    gpus: NonNegativeFloat | None = Field(
+        default=None, description="GPUs for each worker, such as 0.5. By default --procs, if there are GPUs."
+    )
+    retries: NonNegativeInt = Field(default=3, description="How often a cell goes on after its worker has died.")
+    autoscale: bool = Field(default=False, description="Wait for machines that the cluster does not have yet.")
+
+    @contextmanager
+    def session(self, workers: int, folder: Path) -> Iterator[Runner]:
+        with ExitStack() as stack:
+            pools: list[Pool] = []
+
+            def run(jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+                if not pools:  # how large a local Ray must be depends on the jobs
+                    cpus = self.cpus or max(job.cpus for job in jobs)
+                    stack.enter_context(connected(self.address, math.ceil(workers * cpus) or None))
+                    pools.append(stack.enter_context(Pool(self.environment(), self.retries)))
+                nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+                demand = self._demand(jobs, nodes)
+                room = sum(min(int(node.get(key, 0) / own) for key, own in demand.items() if own) for node in nodes)
+                if not room and not self.autoscale:
+                    raise DazooError(
+                        f"No machine of this Ray has {demand['CPU']:g} CPUs and {demand['GPU']:g} GPUs for a cell. "
+                        "Change --device or --procs, or set cpus, gpus or autoscale=true in --launcher-options."
+                    )
+                return pools[0].run(jobs, demand, workers or (len(jobs) if self.autoscale else room))
+
+            yield run
+
+    def _demand(self, jobs: Sequence[Job], nodes: Sequence[Demand]) -> Demand:
+        procs, devices = max(job.procs for job in jobs), {job.device.partition(":")[0] for job in jobs}
+        uses_gpus = "cuda" in devices or ("auto" in devices and any(node.get("GPU") for node in nodes))
+        gpus = procs * uses_gpus if self.gpus is None else self.gpus
+        largest = max(node.get("CPU", 0) for node in nodes) or float("inf")
+        return {"CPU": self.cpus or (procs if gpus else min(max(job.cpus for job in jobs), largest)), "GPU": gpus}
