@@ -123,7 +123,7 @@ def test_a_study_runs_resumes_and_leaves_its_published_values(cli, write, tmp_pa
         ("[0, 1]", "[0, -1]", "grid[2].seeds[2]: Bad value -1"),
         ("steps = 4", "steps = 4\nSteps = 5", "'Steps' is given in two spellings"),
         ('"head"', '"hed"', "tune: Bad value 'hed'"),
-        ('"head"', "head", "not valid TOML: Invalid value (at line 5"),
+        ('"head"', "head", "(at line 5, column 8) in 'tune = head'"),
         ('"source-validation"', '"source-valdation"', "select: Unknown metric"),
         ("size = 16", "augment = 'strung'", "augment: Unknown augmentation 'strung'"),
         ("size = 16", "setting = 'open-set'\nknown = ['bars', 'chex']", "known: Unknown class"),
@@ -217,7 +217,7 @@ def test_the_studys_search_is_one_option(toy_folder, tmp_path):
     assert {(cell.holdout, cell.select, cell.variant.split("/")[0]) for cell in cells} == {
         (0.2, "source-validation", "study")
     }
-    done = dazoo_core.bench(**grid, backbones="digit-net", size=16, tune="head", steps=4, evaluations=1)
+    done = dazoo_core.bench(**grid, backbones="digit-net", size=16, batch=8, steps=20, evaluations=1)
     (winner,) = dazoo_core.choose(done)
     merits = [cell.record["history"][0]["rules"]["source-validation"] for cell in (winner, *done)]
     assert merits[0] == max(merits) > min(merits)

@@ -51,15 +51,18 @@ def bench_command(
     from dazoo_core.grid import dry_run as dry
     from dazoo_core.grid.bench import bench
     from dazoo_core.grid.cells import grid_cells
+    from dazoo_core.grid.launcher import choose_launcher
     from dazoo_core.grid.study import load_study, run_study
     from dazoo_core.grid.summary import reasons, summary_tables
     from dazoo_core.run.workspace import Workspace
 
-    workspace, out = Workspace(), options.get("out") and config.out
+    workspace, command = Workspace(), config.given() | {"out": options.get("out") and config.out}
     if is_study:
         study = load_study(what, data=folders, weights_folder=weights_folder, workspace=workspace, **options)
-        out = study.command.get("out")
+        command = study.command
+    out = command.get("out")
     if dry_run:
+        choose_launcher(command.get("launcher", "local"), command.get("launcher_options"))
         planned = study.cells if is_study else grid_cells(config, workspace)
         click.echo("\n".join(_estimate_lines(dry.dry_run(planned, out, workspace))))
         return

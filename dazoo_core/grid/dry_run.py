@@ -119,7 +119,7 @@ class _Costs:
             stored = state_bytes(trunk) if trunk else 0
             return _Sizes(front, rest, stored, state_bytes(backbone.encoder), rows[-1].numel() * _FLOAT_BYTES)
 
-        return self._shapes.remembered("sizes", _kind(plan), measure)
+        return self._shapes.remembered("sizes", id(backbone), measure)
 
     def training(self, plan: Plan) -> float:
         step, encoder = self._step(plan), self.sizes(plan).encoder
@@ -171,7 +171,7 @@ class _Costs:
         # Rates and weights of losses are real numbers, and do not change what a step costs.
         options = {key: value for key, value in plan.method.config if not isinstance(value, float)}
         shape = width, plan.batch, plan.size, len(task.classes), len(task.source.origins), plan.config.tune == "head"
-        key = plan.method.cls, repr(options), plan.config.setting, shape
+        key = plan.method.cls, repr(options), plan.config.setting, shape, self.device
         return self._shapes.remembered("steps", key, lambda: step_cost(plan, width, self.device))
 
 

@@ -50,9 +50,10 @@ def run_study(study: Study, workspace: Workspace) -> list[Cell]:
     earlier = read_json(path) if path.exists() else {"published": []}
     if not (isinstance(earlier, dict) and "published" in earlier):
         raise DazooError(f"{path} is not a grid's, and would be overwritten. Choose another --out.")
-    # The folder may hold the study's other data sets, from an earlier command.
-    entries = {_identity(entry): entry for entry in (*earlier["published"], *study.published)}
-    write_json(path, {"title": study.title, "citation": study.citation, "published": list(entries.values())})
+    # The folder may hold other data sets and backbones of the study, from an earlier command.
+    renewed = set(map(_subject, study.published))
+    kept = [entry for entry in earlier["published"] if _subject(entry) not in renewed]
+    write_json(path, {"title": study.title, "citation": study.citation, "published": kept + study.published})
     return run_cells(study.cells, workspace=workspace, **study.command)
 
 
@@ -148,5 +149,5 @@ def _place(cell: RunConfig) -> object:
     return cell.data, cell.setting, cell.source, cell.target, backbone, cell.tune, cell.seed, method_name(cell.method)
 
 
-def _identity(entry: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple(sorted((key, value) for key, value in entry.items() if key not in ("value", "note", "oracle")))
+def _subject(entry: dict[str, Any]) -> tuple[Any, ...]:
+    return tuple(entry.get(key) for key in ("paper", "dataset", "setting", "backbone"))

@@ -1,5 +1,6 @@
 """Reading a study file: TOML with the options of `dazoo bench`, shared at the top or in `[[grid]]` tables."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -64,12 +65,15 @@ def read_study(path: Path) -> StudyFile:
     if path.stat().st_size > _LARGEST_BYTES:
         raise DazooError(f"{path} is over {_LARGEST_BYTES // 2**20} MB, too large for a study file. Check the path.")
     try:
-        stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        stored = tomllib.loads(text)
     except UnicodeDecodeError:
         raise DazooError(f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
+        lines = [text.split("\n")[int(number) - 1] for number in re.findall(r"at line (\d+)", str(error))]
         raise DazooError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, and a Windows path single ones."
+            f"{path} is not valid TOML: {error}{''.join(f' in {line[:100]!r}' for line in lines)}. "
+            "Use plain spaces, straight quotes around text, and single quotes around a Windows path."
         ) from None
     with at_key(path):
         keyed = _with_plain_keys(stored)

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _ROUNDS, _TOLERANCE, _EPSILON = 11, 1e-3, 1e-5
+_LEAST_PRECISION = 1e-30  # reached only by features that are all zero
 _BLOCK = 4096
 _MOST_SAMPLES, _ITERATIONS = 2000, 50
 
@@ -30,7 +31,7 @@ def logme(features: Tensor | ArrayLike, labels: Tensor | ArrayLike) -> float:
         freedom = (spectrum * inverse).sum(dim=0)
         norm = norm.where(settled, (projections * inverse**2).sum(dim=0))
         residual = residual.where(settled, (lengths - (projections * inverse).sum(dim=0) - ratio * norm).clamp(min=0))
-        alpha = alpha.where(settled, (freedom / (norm + _EPSILON)).clamp(min=torch.finfo(norm.dtype).tiny))
+        alpha = alpha.where(settled, (freedom / (norm + _EPSILON)).clamp(min=_LEAST_PRECISION))
         beta = beta.where(settled, (count - freedom) / (residual + _EPSILON))
         settled |= (alpha / beta - ratio).abs() <= _TOLERANCE * ratio
     determinant = (alpha + beta * spectrum).log().sum(dim=0) + (width - len(spectrum)) * alpha.log()

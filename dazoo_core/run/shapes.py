@@ -14,18 +14,18 @@ from dazoo_core.run.backbones import SplitBackbone, split_backbone
 from dazoo_core.run.workspace import Value, Workspace
 
 META = torch.device("meta")
-_ABOUT_DATA = ("dataset", "keys", "task", "parts", "source", "target", "code")
+_MADE_FROM_WEIGHTS = ("backbone", "pipeline", "table", "class embeddings")
 
 
 class DryWorkspace(Workspace):
-    """Its backbones have shapes but no values. What it learns about data, it shares with a real workspace."""
+    """Its backbones have shapes but no values. All else that it learns, it shares with a real workspace."""
 
     def __init__(self, real: Workspace | None = None) -> None:
         super().__init__()
         self._real = real or Workspace()
 
     def remembered(self, kind: str, key: Hashable, make: Callable[[], Value]) -> Value:
-        return self._real.remembered(kind, key, make) if kind in _ABOUT_DATA else super().remembered(kind, key, make)
+        return (super() if kind in _MADE_FROM_WEIGHTS else self._real).remembered(kind, key, make)
 
     def backbone(self, config: RunConfig) -> SplitBackbone:
         given = config.backbone, config.tune, config.size, config.weights

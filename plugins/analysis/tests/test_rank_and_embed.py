@@ -78,7 +78,7 @@ def test_a_sample_keeps_each_class_and_its_images():
 def test_embed_keeps_classes_together_and_names_as_text(tmp_path):
     data = changed(toy_dataset(2), "green", labels=None)
     data = changed(data, "red", labels=[f"_${label}<&%^$" for label in data.domain("red").labels])
-    embedding = embed(data=data, backbone=PIXELS, out=tmp_path / "plot.svg")
+    embedding = embed(data=data, backbone=Backbone("flat", nn.Flatten(), 16), out=tmp_path / "plot.svg")
     assert "_$bars<&%^$" in embedding.picture.read_text().replace("&lt;", "<").replace("&amp;", "&")
     assert embedding.distances == [{"domains": ["red", "green"], "proxy_a_distance": 2}]
     rows = [row for row in csv.DictReader(embedding.points.read_text().splitlines()) if row["domain"] == "red"]

@@ -1,0 +1,105 @@
+"""Each file in studies/ passes a dry run on miniature data, with no download."""
+
+import re
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import timm
+import torch
+
+from dazoo_core import Workspace, dry_run, load_study
+
+write_miniature = pytest.importorskip("dazoo_plugin_datasets.miniature").write_miniature
+
+FOLDER = Path(__file__).parents[1] / "studies"
+SEARCH = 6
+# The number of cells, and of published values.
+EXPECTED = {
+    "table-1": (7 * 10 * SEARCH, 7 * 10),
+    "table-2": (8 * 10 * SEARCH, 8 * 4),
+    "table-3": (8 * 3 + 7 * 5 + 5 * 8 * SEARCH, 8 * 3 + 7 * 5 + 5 * 8),
+    "table-4": (2 * 10 * (5 + SEARCH), 2 * 10 * 6),
+    "table-6": (13 * 10 * SEARCH, 13 * 10),
+    "table-7": (11 * 12 * SEARCH, 11 * 12),
+    "table-8": (11 * 30 * SEARCH, 11 * 30),
+    "figure-4": (4 * 11, 0),
+    "open-set": (3 * 19, 3 * 6 + 2 * 12 + 1 + 3 * 4),
+    "ddaig": (2 * 12, 3),
+    "acids": (3 * 11, 3 * 11),
+}
+CHECKPOINTS = {
+    "moco_v2_800ep_pretrain.pth.tar": ("resnet50", {}, "state_dict.module.encoder_q."),
+    "swav_800ep_pretrain.pth.tar": ("resnet50", {}, "module."),
+    "dino_resnet50_pretrain.pth": ("resnet50", {}, ""),
+    "ALBEF.pth": ("deit_base_patch16_224", {"img_size": 256}, "model.visual_encoder."),
+}
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """A folder with the checkpoint files, whose tensors have the right shapes and share one value."""
+    folder = tmp_path_factory.mktemp("studies")
+    for file, (name, options, prefix) in CHECKPOINTS.items():
+        with torch.device("meta"):
+            state = timm.create_model(name, num_classes=0, **options).state_dict()
+        zero = torch.zeros(())
+        torch.save({prefix + key: zero.expand(tensor.shape) for key, tensor in state.items()}, folder / file)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def workspace():
+    return Workspace()
+
+
+def on_miniatures(file, root, workspace, **options):
+    stored = tomllib.loads(file.read_text(encoding="utf-8"))
+    names = {grid["data"] for grid in (stored, *stored.get("grid", ())) if "data" in grid}
+    for name in names:
+        if not (root / name).exists():
+            write_miniature(name, root / name)
+    data = [f"{name}:{root / name}" for name in names]
+    # A miniature has two images of each class, of which only a half can be held out.
+    return load_study(file, data=data, weights_folder=root, workspace=workspace, device="cpu", holdout=0.5, **options)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_dry_run_on_a_small_backbone(name, root, workspace):
+    study = on_miniatures(FOLDER / f"{name}.toml", root, workspace, backbones="test_resnet", size=32)
+    assert {cell.status for cell in dry_run(study.cells, workspace=workspace).cells} == {"to-run"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("*.toml")), ids=lambda file: file.stem)
+def test_a_dry_run_as_shipped(file, root, workspace):
+    study = on_miniatures(file, root, workspace)
+    estimate = dry_run(study.cells, workspace=workspace)
+    assert Counter(cell.reason or cell.status for cell in estimate.cells) == {"to-run": len(study.cells)}
+    assert estimate.seconds > 0 < estimate.bytes
+    if file.stem in EXPECTED:
+        assert (len(study.cells), len(study.published)) == EXPECTED[file.stem]
+    columns = [cell.columns for cell in estimate.cells]
+    for entry in study.published:
+        assert any(all(entry.get(key, value) == value for key, value in own.items()) for own in columns), entry
+    for name in {cell.backbone.partition("@")[0] for cell in study.cells} - {"digit-net"}:
+        assert re.fullmatch(r"\w+\.\w+", name) and timm.models.get_pretrained_cfg(name).has_weights
+
+
+def test_a_study_asks_for_its_data_and_leaves_out_the_rest(cli, root):
+    status, printed = cli("bench", FOLDER / "ddaig.toml", "--dry-run")
+    assert (status, "--data pacs:FOLDER --data office-home:FOLDER" in printed) == (1, True)
+    folder = write_miniature("digits-dg", root / "alone")
+    status, printed = cli("bench", FOLDER / "ddaig.toml", "--dry-run", "--data", f"digits-dg:{folder}")
+    assert (status, "Left out pacs, office-home" in printed, "8 cells" in printed) == (0, True, True)
+    assert "Did you mean 'digits-dg'" in cli("bench", FOLDER / "ddaig.toml", "--data", f"digit-dg:{folder}")[1]
+
+
+def test_each_backbone_in_the_manual_is_pinned_and_each_in_a_table_is_in_the_manual():
+    page = (FOLDER.parent / "docs" / "backbones.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"`(.+?)`", page.partition("## The study's backbones")[2].partition("\n## ")[0]))
+    assert all("." in name and timm.models.get_pretrained_cfg(name.partition("@")[0]).has_weights for name in listed)
+    for file in FOLDER.glob("table-*.toml"):
+        stored = tomllib.loads(file.read_text(encoding="utf-8"))
+        assert {name for grid in (stored, *stored["grid"]) for name in grid.get("backbones", ())} <= listed
