@@ -15,8 +15,9 @@ class ACIDSConfig(IICConfig):
     weight: float = Field(default=10.0, ge=0, description="The weight of the information between cluster and domain.")
     warm_up: float = Field(default=0.2, ge=0, le=1, description="The share of the source stage in which it rises.")
     domain_norm: bool = Field(default=True, description="Give each source its own batch-norm statistics.")
-    alpha: float = Field(default=0.7, gt=0, le=1, description="A batch's share in the joints; 1 for no smoothing.")
+    alpha: float = Field(default=0.7, gt=0, le=1, description="A batch's share in P; 1 for no smoothing.")
     target_alpha: float = Field(default=0.5, gt=0, le=1, description="The same, on the target.")
+    domain_alpha: float = Field(default=0.1, gt=0, le=1, description="The same, in Q.")
     target_share: float = Field(default=0.3, gt=0, lt=1, description="The share of the steps spent on the target.")
     threshold: float = Field(default=0.95, gt=0, le=1, description="Target predictions this sure become one-hot.")
 
@@ -51,7 +52,7 @@ class ACIDS(IIC):
     config: ACIDSConfig
     needs = Needs(sources=2, balanced=True, source_views=VIEWS, target_views=VIEWS)
     variants = {
-        "paper": {**IIC.variants["paper"], "weight": 10.0},
+        "paper": {**IIC.variants["paper"], "domain_alpha": 0.7},
         "no-domain-term": {"weight": 0.0},
     }
 
@@ -86,7 +87,8 @@ class ACIDS(IIC):
         for name, head in self.active_heads(ctx, len(rows), self.task.source_images).items():
             weak, strong = (head(view).softmax(-1) for view in views)
             losses[name] = self.cluster_loss(head, self.view_joints[name](view_joint(weak, strong), config.alpha))
-            joint = self.domain_joints[name](domain_joint(weak, strong, rows.domains, self.task.sources), config.alpha)
+            joint = domain_joint(weak, strong, rows.domains, self.task.sources)
+            joint = self.domain_joints[name](joint, config.domain_alpha)
             losses[f"domain of {name}"] = weight * mutual_information(joint).mean()
         return losses
 

@@ -11,7 +11,7 @@ from dazoo_core import DazooError, Method, MethodConfig, NotApplicableError
 
 
 class ClusteringConfig(MethodConfig):
-    neck: int = Field(default=0, ge=0)
+    neck: int = Field(default=0, ge=0, description="The width of a dense block before the head; 0 for none.")
     sobel: bool | Literal["auto"] = Field(
         default="auto", description="Show the backbone only edges. auto does so when it trains from scratch."
     )

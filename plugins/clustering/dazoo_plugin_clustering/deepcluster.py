@@ -9,11 +9,12 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dazoo_core import Batch, Context, Needs, Stage, Updates, dense
+from dazoo_core import Batch, Context, Needs, Stage, Updates
 from dazoo_plugin_clustering.base import ClusteringConfig
-from dazoo_plugin_clustering.kmeans import ASSIGN, KMeans, k_means
+from dazoo_plugin_clustering.kmeans import ASSIGN, CentreClustering, k_means
 
 _ITERATIONS = 20
+_SHORTEST_ROUND = 10
 
 
 class DeepClusterConfig(ClusteringConfig):
@@ -21,7 +22,7 @@ class DeepClusterConfig(ClusteringConfig):
 
     weight_decay: float = Field(default=1e-5, ge=0)
     schedule: Literal["inverse", "cosine", "constant"] = "constant"
-    rounds: int = Field(default=100, gt=0, description="How many times the features are clustered anew.")
+    rounds: int = Field(default=100, gt=0, description="The most times that the features are clustered anew.")
     overclustering: int = Field(default=3, gt=0, description="Train on this many times --clusters.")
     components: int = Field(default=256, gt=0, description="The most principal components that are clustered.")
     whitening: float = Field(default=1.0, ge=0, le=1, description="1 gives them equal variance; 0 leaves it.")
@@ -36,7 +37,7 @@ def whiten(features: Tensor, components: int, strength: float = 1.0) -> Tensor:
     return F.normalize(centred @ axes[:, -components:] / floored ** (strength / 2)).to(features)
 
 
-class DeepCluster(KMeans):
+class DeepCluster(CentreClustering):
     """Caron et al., "Deep Clustering for Unsupervised Learning of Visual Features", ECCV 2018.
 
     Each round clusters the target's whitened features with k-means, starts a new linear classifier, and trains
@@ -58,13 +59,12 @@ class DeepCluster(KMeans):
     def build(self) -> None:
         super().build()
         count = min(self.config.overclustering * len(self.task.classes), self.task.target_images)
-        self.neck = dense(self.backbone.width, self.width) if self.config.neck else nn.Identity()
         self.classifier = nn.Linear(self.width, count)
         self.register_buffer("assignments", torch.zeros(self.task.target_images, dtype=torch.long))
         self.register_buffer("weights", torch.ones(count))
 
     def stages(self) -> Sequence[Stage]:
-        return [Stage(source=False, epochs=self.config.rounds), ASSIGN]
+        return [Stage(source=False, epochs=self.config.rounds, shortest_epoch=_SHORTEST_ROUND), ASSIGN]
 
     def optimizers(self) -> Mapping[str, Optimizer]:
         return {"features": self.optimizer(self.backbone, self.neck), "classifier": self.optimizer(self.classifier)}

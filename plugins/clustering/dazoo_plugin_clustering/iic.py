@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -17,7 +18,7 @@ _MOMENTUM = 0.1
 
 
 class IICConfig(ClusteringConfig):
-    head_defaults = {"overclustering": 0, "lr": 0.003}
+    head_defaults = {"overclustering": 0, "sub_heads": 10, "lr": 0.01, "schedule": "cosine"}
 
     optimizer: Literal["sgd", "adam"] = "adam"
     lr: float = Field(default=1e-3, gt=0)
@@ -27,24 +28,32 @@ class IICConfig(ClusteringConfig):
     overclustering: int = Field(
         default=5, ge=0, le=10, description="A second head has this many times --clusters; 0 for none."
     )
+    scale: float = Field(
+        default=16.0, ge=0, description="Logits are about this many times a cosine; 0 for plain linear heads."
+    )
     alternate: bool = Field(default=False, description="Train the two heads in alternate passes, not together.")
     balance: float = Field(default=1.0, gt=0, description="Above 1, favours clusters of equal size more.")
 
 
 class SubHeads(nn.Linear):
-    """Independent linear classifiers, from `(n, width)` features to `(sub_heads, n, clusters)` logits."""
+    """Independent linear classifiers, from `(n, width)` features to `(sub_heads, n, clusters)` logits.
+
+    With a `scale`, every weight vector has one fixed length. It then gains confidence only by turning towards the
+    directions in which the features vary most, and cannot sharpen an arbitrary split by growing.
+    """
 
     merit: Tensor
 
-    def __init__(self, width: int, clusters: int, count: int) -> None:
+    def __init__(self, width: int, clusters: int, count: int, scale: float) -> None:
         super().__init__(width, count * clusters)
-        self.clusters = clusters
+        self.clusters, self.length = clusters, scale / width**0.5
         nn.init.normal_(self.weight, std=0.01)
         nn.init.zeros_(self.bias)
         self.register_buffer("merit", torch.zeros(count))
 
     def forward(self, features: Tensor) -> Tensor:
-        return super().forward(features).unflatten(1, (-1, self.clusters)).transpose(0, 1)
+        weight = self.length * F.normalize(self.weight) if self.length else self.weight
+        return F.linear(features, weight, self.bias).unflatten(1, (-1, self.clusters)).transpose(0, 1)
 
     def best(self, features: Tensor) -> Tensor:
         """The logits of the sub-head with the most information in recent steps."""
@@ -57,13 +66,14 @@ class IIC(Clustering):
     `-MI(P)`, where `P = p^T p'` is the joint distribution of the clusters of a weak and a strong view. The loss
     couples the whole batch, and wants one much larger than the number of clusters. It reads no source.
 
-    Departures: the features are standardised before the heads, both heads train in every step, the rate is ten
-    times the paper's, and images do not repeat in a batch. The variant `paper` has its rate and its alternation.
+    Departures: the heads read standardised features with weights of fixed length, both heads train in every step,
+    the rate is higher, and images do not repeat in a batch. The variant `paper` has the paper's rate, free weights
+    and alternating heads.
     """
 
     config: IICConfig
     needs = Needs(sources=0, source_views=(), target_views=VIEWS)
-    variants = {"paper": {"lr": 1e-4, "alternate": True}}
+    variants = {"paper": {"lr": 1e-4, "alternate": True, "scale": 0.0}}
     default_batch = 162
     head: SubHeads
 
@@ -78,9 +88,9 @@ class IIC(Clustering):
         self.neck = nn.Sequential(nn.BatchNorm1d(self.backbone.width, affine=False))
         if config.neck:
             self.neck.append(dense(self.backbone.width, self.width))
-        self.head = SubHeads(self.width, clusters, config.sub_heads)
+        self.head = SubHeads(self.width, clusters, config.sub_heads, config.scale)
         finer = min(config.overclustering * clusters, 2 * MAX_CLUSTERS)
-        self.overclustering = SubHeads(self.width, finer, config.sub_heads) if finer else None
+        self.overclustering = SubHeads(self.width, finer, config.sub_heads, config.scale) if finer else None
         self._norms = [*self.backbone.batch_norms(), *(m for m in self.neck.modules() if isinstance(m, nn.BatchNorm1d))]
         self._track_statistics(0)
 

@@ -56,7 +56,7 @@ def evenly_spaced(paths: Sequence[str], most: int) -> list[str]:
 def _members(file: Path) -> dict[int, list[str]]:
     """Each cluster's paths, the surest first."""
     clusters = defaultdict(list)
-    with file.open(newline="", encoding="utf-8", errors="surrogateescape") as text:
+    with file.open(newline="", encoding="utf-8-sig", errors="surrogateescape") as text:
         try:
             for row in sorted(csv.DictReader(text), key=lambda row: -float(row["confidence"])):
                 clusters[int(re.sub("^cluster-", "", row["prediction"]))].append(row["path"])

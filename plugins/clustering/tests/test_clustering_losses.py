@@ -1,14 +1,20 @@
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
-from dazoo_plugin_clustering.acids import RunningJoint
+import torch.nn.functional as F
+from dazoo_plugin_clustering.acids import ACIDS
 from dazoo_plugin_clustering.base import edges
 from dazoo_plugin_clustering.deepcluster import whiten
-from dazoo_plugin_clustering.losses import domain_joint, harden, mutual_information, smooth, view_joint
+from dazoo_plugin_clustering.iic import IIC, SubHeads
+from dazoo_plugin_clustering.kmeans import k_means
+from dazoo_plugin_clustering.losses import domain_joint, mutual_information, view_joint
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch import nn
 
+from dazoo_core import Batch, Encoder, Rows, Task
 from dazoo_core.testing import assert_matches_reference, reference_case
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)
@@ -18,43 +24,64 @@ def assert_recorded(actual, case, name):
     torch.testing.assert_close(actual, torch.tensor(case["expected"][name], dtype=torch.float64))
 
 
+def on_logits(cls, **options):
+    """A method with one sub-head whose inputs are its logits."""
+    task = Task("clustering", list("abcd"), 3, 99, 99, 8, "head")
+    config = cls.config_class()(sub_heads=1, overclustering=0, scale=0, **options)
+    method = cls(Encoder(nn.Identity(), 4, [], True), task, config).double()
+    method.neck = nn.Identity()
+    nn.init.eye_(method.head.weight)
+    return method
+
+
+def step_loss(method, stage, z, z_aug, domain=None):
+    rows = Rows((z, z_aug), torch.arange(len(z)), domain)
+    ctx = SimpleNamespace(stage=method.stages()[stage], step=9, steps=10, progress=0.9)
+    (losses,) = method.step(Batch(rows, rows), ctx)
+    return sum(losses.values())
+
+
 @pytest.mark.parametrize("name", ["iic", "iic_lambda"])
 def test_iic_matches_the_reference(name):
     case = reference_case(__file__, name)
-
-    def loss(z, z_aug):
-        return -mutual_information(view_joint(z.softmax(1), z_aug.softmax(1)), case["params"]["lamb"])
-
-    assert_matches_reference(case, loss)
+    method = on_logits(IIC, balance=case["params"]["lamb"])
+    assert_matches_reference(case, lambda z, z_aug: step_loss(method, 0, z, z_aug))
 
 
-@pytest.mark.parametrize("name", ["acids_unsmoothed", "acids_step1", "acids_step2"])
-def test_the_source_loss_matches_the_reference(name):
-    case = reference_case(__file__, name)
-    alpha, nothing = case["params"]["alpha"], torch.zeros(())
-
-    def loss(z, z_aug, domain, P_previous=nothing, Q_previous=nothing):
-        views = z.softmax(1), z_aug.softmax(1)
-        clusters = smooth(view_joint(*views), P_previous, alpha)
-        domains = smooth(domain_joint(*views, domain, 3), Q_previous, alpha)
-        assert_recorded(clusters, case, "P_smoothed")
-        assert_recorded(domains, case, "Q_smoothed")
-        return case["params"]["domain_weight"] * mutual_information(domains) - mutual_information(clusters)
-
-    assert_matches_reference(case, loss)
+@pytest.mark.parametrize("names", [["acids_unsmoothed"], ["acids_step1", "acids_step2"]])
+def test_the_source_loss_matches_the_reference_step_after_step(names):
+    cases = [reference_case(__file__, name) for name in names]
+    alpha, weight = (cases[0]["params"][key] for key in ("alpha", "domain_weight"))
+    method = on_logits(ACIDS, alpha=alpha, domain_alpha=alpha, weight=weight)
+    method.domain_joints["clusters"].joint.fill_(1 / 12)  # it was rounded to fp32
+    for case in cases:
+        assert_matches_reference(case, lambda z, z_aug, domain, **_: step_loss(method, 0, z, z_aug, domain))
+        assert_recorded(method.view_joints["clusters"].joint[0], case, "P_smoothed")
+        assert_recorded(method.domain_joints["clusters"].joint[0], case, "Q_smoothed")
 
 
-def test_the_target_loss_matches_the_reference_over_two_steps():
-    running = RunningJoint(1, 4, 4).double()
+def test_the_target_loss_matches_the_reference_step_after_step():
+    method = on_logits(ACIDS)
     for name in ("acids_target_step1", "acids_target_step2"):
         case = reference_case(__file__, name)
+        assert_matches_reference(case, lambda z, z_aug, **_: step_loss(method, 1, z, z_aug))
+        assert_recorded(method.view_joints["clusters"].joint[0], case, "P_smoothed")
 
-        def loss(z, z_aug, P_previous, params=case["params"]):
-            torch.testing.assert_close(running.joint[0], P_previous)
-            joint = view_joint(harden(z.softmax(1), params["threshold"]), z_aug.softmax(1))
-            return -mutual_information(running(joint, params["alpha"]))[0]
 
-        assert_matches_reference(case, loss)
+def test_scaled_heads_cannot_grow_sure_by_growing_their_weights():
+    heads = SubHeads(width=9, clusters=2, count=3, scale=16)
+    aligned = 3 * F.normalize(heads.weight.detach())  # as long as standardised features are
+    before = heads(aligned)
+    assert before[0, 0, 0].item() == pytest.approx(16)
+    heads.weight.data *= 100
+    torch.testing.assert_close(heads(aligned), before)
+
+
+def test_k_means_fits_a_sample_and_assigns_every_point():
+    torch.manual_seed(0)
+    sides = torch.arange(30_000) // 25_000
+    centres, nearest = k_means(10 * sides[:, None] + torch.randn(len(sides), 2) / 2, 2)
+    torch.testing.assert_close(centres[nearest], 10.0 * sides[:, None].expand(-1, 2), atol=0.1, rtol=0)
 
 
 @quick
