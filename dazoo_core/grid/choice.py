@@ -1,11 +1,14 @@
 """Choosing again among finished runs, from the rules' stored scores. Nothing is trained."""
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from dazoo_core.errors import DazooError
 from dazoo_core.grid.folder import CELL_COLUMNS, Cell
 from dazoo_core.interfaces.metric import LAST, ORACLE, ComparativeRule, load_metric
 
@@ -13,6 +16,7 @@ Among = Literal["checkpoint", "search", "options", "method", "backbone"]
 """How much is chosen. Each level includes those before it. A search's variants are labelled `BASE/OPTIONS`."""
 
 CHOSEN = "chosen"
+_place = operator.itemgetter(*CELL_COLUMNS)
 _POOLED_COLUMNS: dict[Among, dict[str, str]] = {
     "options": {"variant": CHOSEN},
     "method": {"variant": "default", "method": CHOSEN},
@@ -77,18 +81,19 @@ class Pool:
         return [replace(cell, columns=self.columns, record=cell.record | changes)]
 
     def _merits(self, rule: str) -> list[Any]:
-        records = [candidate.record for candidate in self.candidates]
-        one_run = all(candidate.cell is self.candidates[0].cell for candidate in self.candidates)
+        candidates, one_run = self.candidates, self._one_run
         if rule == ORACLE:
-            return [candidate.score for candidate in self.candidates]
+            return [score for _, _, score in candidates]
         if rule == LAST:
-            return [record["step"] if one_run else None for record in records]
-        if one_run or rule not in records[0].get("traces", ()):
-            return [record["rules"].get(rule) for record in records]
-        traces, comparative = [record.get("traces", {}).get(rule) for record in records], load_metric(rule)
-        return (
-            comparative.compare(traces) if isinstance(comparative, ComparativeRule) and None not in traces else [None]
-        )
+            return [record["step"] if one_run else None for _, record, _ in candidates]
+        if one_run or rule not in candidates[0].record.get("traces", ()):
+            return [record["rules"].get(rule) for _, record, _ in candidates]
+        traces, loaded = [record.get("traces", {}).get(rule) for _, record, _ in candidates], _loaded(rule)
+        return loaded.compare(traces) if loaded and None not in traces else [None]
+
+    @functools.cached_property
+    def _one_run(self) -> bool:
+        return sum(cell.status == "done" for cell in self.cells) == 1
 
 
 def pools(cells: Iterable[Cell], among: Among) -> list[Pool]:
@@ -98,13 +103,21 @@ def pools(cells: Iterable[Cell], among: Among) -> list[Pool]:
         columns = cell.columns | _POOLED_COLUMNS.get(among, {})
         if among == "search":
             columns["variant"] = columns["variant"].partition("/")[0]
-        found[tuple(columns[key] for key in CELL_COLUMNS)].append(cell)
+        found[_place(columns)].append(cell)
     return [Pool(dict(zip(CELL_COLUMNS, key, strict=True)), own) for key, own in found.items()]
 
 
 def choose(cells: Sequence[Cell], rule: str | None = None, among: Among = "search") -> list[Cell]:
     """A cell for each choice. It has no scores if the rule given cannot choose, or chose an unscored checkpoint."""
     return [cell for pool in pools(cells, among) for cell in pool.settled(rule)]
+
+
+@functools.cache
+def _loaded(rule: str) -> ComparativeRule | None:
+    """`None` if its plugin is not installed here: the other rules' scores are still of use."""
+    with suppress(DazooError):
+        return loaded if isinstance(loaded := load_metric(rule), ComparativeRule) else None
+    return None
 
 
 def _headline(scores: dict[str, dict[str, float]], metric: str) -> float | None:

@@ -20,14 +20,18 @@ def report(config: ReportConfig | None = None, /, **options: Any) -> Report:
     config = ReportConfig(**{**(config.given() if config else {}), **options})
     formats = _formats(config.format)
     with _no_cycle_search():
-        cells, study = read_grid(config), read_study(config.grid)
-        _check(cells, config)
-        sections = [_section(group, study.get("published", ())) for group in groups(cells, config)]
-        made = Report(study.get("title") or config.grid.resolve().name, study.get("citation", ""), sections)
-        for name in formats:
-            writer = import_module(f"{__package__}.formats.{name}_file")
-            made.files.append(writer.write(made, config.out or config.grid))
+        made = _build(config)
+    for name in formats:
+        writer = import_module(f"{__package__}.formats.{name}_file")
+        made.files.append(writer.write(made, config.out or config.grid))
     return made
+
+
+def _build(config: ReportConfig) -> Report:
+    cells, study = read_grid(config), read_study(config.grid)
+    _check(cells, config)
+    sections = [_section(group, study.get("published", ())) for group in groups(cells, config)]
+    return Report(study.get("title") or config.grid.resolve().name, study.get("citation", ""), sections)
 
 
 @contextmanager

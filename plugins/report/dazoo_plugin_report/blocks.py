@@ -1,6 +1,7 @@
 """What a report is made of. Sections build these from plain text and numbers, and each format draws them."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class Entry:
     oracle: bool = False
     negative: bool = False
     best: bool = False
+    aside: str = ""
+    """What follows the text, in small print where the format has it."""
     shade: float = 0.0
     """From 0 to 1, in a heat map."""
 
@@ -33,9 +36,14 @@ class Entry:
         return None if self.partial else self.value
 
     @property
-    def shown(self) -> str:
+    def marked(self) -> str:
         """Its text with its marks."""
         return self.text + f" {NEGATIVE_MARK}" * self.negative + f" {ORACLE_MARK}" * self.oracle
+
+    @property
+    def shown(self) -> str:
+        """All of it, on one line."""
+        return f"{self.marked} {self.aside}".rstrip()
 
 
 Row = tuple[Sequence[str], Sequence[Entry]]
@@ -61,14 +69,14 @@ class Table:
         entries = [entry for _, own in self.rows for entry in own]
         notes = [self.about]
         if any(entry.partial for entry in entries):
-            notes.append("A value in parentheses lacks some tasks, so it compares with no other.")
+            notes.append("A value in parentheses lacks some tasks or runs, so it compares with no other.")
         if any(entry.oracle for entry in entries):
             notes.append(ORACLE_NOTE)
         return " ".join(filter(None, notes))
 
-    def widths(self) -> list[int]:
-        """The longest text among each column's entries."""
-        return [max((len(own[at].shown) for _, own in self.rows), default=0) for at in range(len(self.columns))]
+    def widths(self, length: Callable[[Entry], int]) -> list[int]:
+        """The longest of each column's entries."""
+        return [max((length(own[at]) for _, own in self.rows), default=0) for at in range(len(self.columns))]
 
     def parts(self, widths: Sequence[int], room: int, most_rows: int | None = None) -> Iterator["Table"]:
         """The table cut into pieces of like size, whose columns' widths fit the room."""
@@ -159,6 +167,11 @@ def with_best(entries: Sequence[Entry], sign: int = 1) -> list[Entry]:
 def count(number: int, noun: str) -> str:
     """Such as `1 seed` or `1,080 runs`."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def in_two_lines(label: str) -> str:
+    """A long backbone name, broken before its weight tag."""
+    return re.sub(r"(?=\.[a-z])", "\n", label, count=1) if len(label) > 20 and " " not in label else label
 
 
 def signed(value: float) -> str:

@@ -29,7 +29,7 @@ def task_of(cell: Cell) -> str:
     return f"{cell.columns['sources']} → {cell.columns['target']}".strip()
 
 
-def mean_entry(values: Values, oracle: bool = False, usual_seeds: int | None = None) -> Entry:
+def mean_entry(values: Values, oracle: bool = False) -> Entry:
     """The mean and spread over the seeds that have every task. With no such seed, a mean marked as partial."""
     present = ~np.isnan(values)
     if not present.any():
@@ -38,13 +38,12 @@ def mean_entry(values: Values, oracle: bool = False, usual_seeds: int | None = N
     if not len(whole):
         tasks = present.any(1)
         value = float(np.nanmean(values[tasks], 1).mean())
-        lack = "in no one seed" if tasks.all() else f"{tasks.sum()} of {len(values)} tasks"
-        text = f"({value:.1f}; {'all tasks, but ' * bool(tasks.all())}{lack})"
-        return Entry(text, value, tasks=int(tasks.sum()), partial=True, oracle=oracle)
+        lack = "no whole seed" if tasks.all() else f"{tasks.sum()} of {len(values)} tasks"
+        return Entry(f"({value:.1f})", value, tasks=int(tasks.sum()), partial=True, oracle=oracle, aside=lack)
     value, spread = float(whole.mean()), float(whole.std(ddof=1)) if len(whole) > 1 else None
     text = f"{value:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
-    text += f" (n={len(whole)})" * (len(whole) != (usual_seeds or values.shape[1]))
-    return Entry(text, value, spread, seeds=len(whole), tasks=len(values), oracle=oracle)
+    fewer = f"n={len(whole)}" * (len(whole) != values.shape[1])
+    return Entry(text, value, spread, seeds=len(whole), tasks=len(values), oracle=oracle, aside=fewer)
 
 
 @dataclass
@@ -94,7 +93,7 @@ class Group:
         self.series = self.by_series(cell for among in self.levels for cell in choose(runs, config.select, among))
         self.backbones = _ordered({backbone for backbone, _ in self.series}, config.backbones, backbone_names)
         methods = {method for _, method in self.series}
-        self.methods = _ordered(methods, (*config.methods, config.baseline), lambda own: (own, own.partition(":")[0]))
+        self.methods = _ordered(methods, (*config.methods, config.baseline), _method_aliases)
         self.keys = [(b, m) for b in self.backbones for m in self.methods if (b, m) in self.series]
 
     def is_unlabelled(self, cell: Cell) -> bool:
@@ -147,6 +146,10 @@ def groups(cells: Iterable[Cell], config: ReportConfig) -> list[Group]:
     for cell in cells:
         found[cell.columns["dataset"], cell.columns["setting"], cell.columns["tune"]].append(cell)
     return [Group(found[key], config) for key in sorted(found)]
+
+
+def _method_aliases(label: str) -> tuple[str, ...]:
+    return label, f"{label}:default", label.partition(":")[0]
 
 
 def _ordered(names: set[str], first: Sequence[str], aliases: Callable[[str], Iterable[str]]) -> list[str]:

@@ -44,7 +44,8 @@ def read_study(grid: Path) -> dict[str, Any]:
 def method_names(cell: Cell) -> tuple[str, ...]:
     """What a user may call a cell's method: with its variant, with its search's base, or bare."""
     label = method_label(cell)
-    return label, label.partition("/")[0].removesuffix(":default"), cell.columns["method"]
+    method = cell.columns["method"]
+    return label, f"{method}:{cell.columns['variant'].partition('/')[0]}", method
 
 
 def backbone_names(backbone: str) -> tuple[str, ...]:

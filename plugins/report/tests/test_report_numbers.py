@@ -35,9 +35,9 @@ def test_an_unfinished_grid_never_mixes_task_sets(add_run, tables, tmp_path):
     add_run(20, target="hard", method="frail"), add_run(status="failed", target="hard", seed=1, method="frail")
     found = tables()
     lucky, frail = found[MAIN]["lucky", "net"], found[MAIN]["frail", "net"]
-    assert lucky.shown == "(95.0; 1 of 2 tasks)" and not lucky.best and found[MAIN]["source-only", "net"].best
-    assert found[GAIN]["lucky", "net"].shown == "(+5.0; 1 of 2 tasks)"
-    assert frail.shown == "50.0 (n=1)"
+    assert lucky.shown == "(95.0) 1 of 2 tasks" and not lucky.best and found[MAIN]["source-only", "net"].best
+    assert found[GAIN]["lucky", "net"].shown == "(+5.0) 1 of 2 tasks"
+    assert frail.shown == "50.0 n=1"
     assert found["Cells without a result"]["frail", "failed", "NaN", "cells"].value == 1
     assert "Not finished: 2 of 12 cells." in report(grid=tmp_path).sections[0].warnings
 
@@ -81,6 +81,7 @@ def test_a_search_shows_its_winner_once_it_has_ended(add_run, tables, tmp_path):
     assert {key[0]: e.value for key, e in tables()[MAIN].items()} == {"source-only": 60, "source-only:wide": 70}
     assert {key[0]: e.value for key, e in tables(choose="options")[MAIN].items()} == {"source-only:chosen": 70}
     assert [e.value for e in tables()["Sensitivity of source-only to lr"].values()] == [60, 80, 70]
+    assert list(tables(methods="Source_Only:default")[MAIN]) == [("source-only", "net")]
     assert tables()["Cost"]["net", "source-only", "seconds a run"].value == 4
     (printed,) = summary_tables(read_cells(tmp_path))
     assert list(printed.columns[1].cells) == ["60.0", "70.0"]
@@ -114,6 +115,13 @@ def test_recall_weighs_each_run_alike_and_goes_by_class_name(add_run, tables):
     found = tables()
     assert {key[2]: e.value for key, e in found["Recall by class"].items()} == pytest.approx({"cat": 70, "dog": 100})
     assert found["Confusion: source-only on net"]["cat", "dog"].value == pytest.approx(30)
+
+
+def test_many_classes_give_the_worst_confusions(add_run, tables):
+    counts = {"label": [*range(20), 3, 7], "prediction": [*range(20), 4, 0], "images": [*[6] * 20, 2, 4]}
+    add_run(1, confusion={"classes": [f"c{at}" for at in range(20)], "counts": {"b": counts}})
+    worst = {key[2:4]: entry.value for key, entry in tables()["Worst confusions"].items()}
+    assert list(worst) == [("c7", "c0"), ("c3", "c4")] and list(worst.values()) == pytest.approx([40, 25])
 
 
 def test_published_values_stand_beside_ours(add_run, tables, tmp_path):

@@ -1,7 +1,6 @@
 """Agreement with the ensemble."""
 
 import base64
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from dazoo_core import ComparativeRule, Outputs
 
 _ROWS = 1024
-_STORED = np.dtype("<u4")
 
 
 class EnsembleAgreement(ComparativeRule):
@@ -21,13 +19,15 @@ class EnsembleAgreement(ComparativeRule):
     """
 
     def trace(self, outputs: Outputs) -> str:
-        answers = outputs.sample(_ROWS).predictions.numpy().astype(_STORED)
-        return base64.b64encode(zlib.compress(answers.tobytes())).decode()
+        """The answers as `BYTES_EACH:BASE64`. They are not compressed, since a report reads very many."""
+        answers = outputs.sample(_ROWS).predictions.numpy()
+        size = np.min_scalar_type(answers.max()).itemsize
+        return f"{size}:{base64.b64encode(answers.astype(f'<u{size}').tobytes()).decode()}"
 
     def compare(self, traces: Sequence[str]) -> list[float]:
-        answers = np.stack([np.frombuffer(zlib.decompress(base64.b64decode(trace)), _STORED) for trace in traces])
+        answers = np.array([np.frombuffer(base64.b64decode(trace[2:]), f"<u{trace[0]}") for trace in traces])
         images, width = answers.shape[1], int(answers.max()) + 1
         ballots = answers + width * np.arange(images)
-        votes = np.bincount(ballots.ravel(), minlength=images * width)
-        agrees = votes[ballots] == votes.reshape(images, width).max(1)  # in a tie, each leading answer agrees
-        return agrees.mean(1).tolist()
+        votes = np.bincount(ballots.ravel(), minlength=images * width).reshape(images, width)
+        leads = votes == votes.max(1, keepdims=True)  # in a tie, each leading answer agrees
+        return (np.count_nonzero(leads.take(ballots), axis=1) / images).tolist()

@@ -89,6 +89,12 @@ def test_the_ensemble_prefers_the_candidate_nearest_the_vote():
     assert rule.compare([rule.trace(outputs_of(torch.eye(3)[own])) for own in answers]) == [1, 0.75, 0.75, 0.5]
 
 
+def test_the_ensemble_compares_traces_of_any_width():
+    rule = load_metric("ensemble")
+    traces = [rule.trace(outputs_of(torch.eye(300)[own])) for own in ([1, 257], [1, 257], [1, 1])]
+    assert rule.compare(traces) == [1, 1, 0.5]
+
+
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("rows", [1, 2, 50])
 def test_collapsed_and_tiny_outputs_give_a_number_or_nan(rule, rows):

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from dazoo_core import whole_file
-from dazoo_plugin_report.blocks import ORACLE_MARK, Chart, Report
+from dazoo_plugin_report.blocks import ORACLE_MARK, Chart, Report, in_two_lines
 
 FOLDER = "report-figures"
 # Okabe and Ito's colours, which stay apart under colour blindness. The baseline comes first, and is black.
@@ -53,7 +54,7 @@ def write_figures(report: Report, folder: Path, kind: str) -> Iterator[str]:
 
 def _figure(chart: Chart) -> Figure:
     labels = [_short(label) for label, _, _ in chart.legend]
-    columns = max(1, min(len(labels), _LEGEND_CHARACTERS // (max(map(len, labels)) + 6)))
+    columns = _legend_columns(labels)
     height = 0.8 + 0.45 * len(chart.rows) if chart.rows else 3.0
     figure = Figure((_WIDTH, height + 0.19 * -(-len(labels) // columns) + 0.2 * chart.oracle), layout="constrained")
     axes = figure.subplots()
@@ -72,7 +73,7 @@ def _figure(chart: Chart) -> Figure:
     if chart.x_ticks:
         axes.set_xticks(chart.x_ticks, [f"{x:g}" for x in chart.x_ticks])
     if chart.rows:
-        axes.set_yticks(range(len(chart.rows)), [_short(row).replace(".", "\n.", len(row) > 20) for row in chart.rows])
+        axes.set_yticks(range(len(chart.rows)), [in_two_lines(_short(row)) for row in chart.rows])
         axes.set_ylim(len(chart.rows) - 0.5, -0.5)
         for row in range(0, len(chart.rows), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f5f5f5", zorder=0, linewidth=0)
@@ -83,6 +84,13 @@ def _figure(chart: Chart) -> Figure:
         handles, labels, loc="outside lower center", ncols=columns, frameon=False, columnspacing=1, handletextpad=0.3
     )
     return figure
+
+
+def _legend_columns(labels: list[str]) -> int:
+    """As many as fit. A legend fills one column after another."""
+    lengths = np.array([len(label) + 6 for label in labels])
+    counts = range(2, min(len(labels), 8) + 1)
+    return max((n for n in counts if sum(map(max, np.array_split(lengths, n))) <= _LEGEND_CHARACTERS), default=1)
 
 
 def _style(colour: int | None, marker: int, joined: bool) -> dict[str, Any]:

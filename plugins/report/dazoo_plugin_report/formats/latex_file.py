@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dazoo_core import write_text
-from dazoo_plugin_report.blocks import NEGATIVE_MARK, NOTHING, ORACLE_MARK, Report, Section, Table
+from dazoo_plugin_report.blocks import NEGATIVE_MARK, NOTHING, ORACLE_MARK, Entry, Report, Section, Table
 from dazoo_plugin_report.formats.figures import write_figures
 
 _ROOM, _MOST_ROWS, _LONGEST_LABEL = 150, 42, 50
@@ -45,12 +45,13 @@ def write(report: Report, folder: Path) -> Path:
         lines += [rf"\textbf{{{escaped(warning)}}}" for warning in section.warnings]
         for block in section.blocks:
             if isinstance(block, Table):
-                widths = [max(width, len(own)) + 2 for width, own in zip(block.widths(), block.columns, strict=True)]
+                longest = block.widths(lambda entry: len(entry.shown))
+                widths = [max(width, len(own)) + 2 for width, own in zip(longest, block.columns, strict=True)]
                 for part in block.parts(widths, _ROOM - 20 * len(block.keys), _MOST_ROWS):
                     lines += _table(part, section)
             else:
                 picture = (
-                    rf"\includegraphics[width=0.8\linewidth,height=0.8\textheight,keepaspectratio]{{{next(figures)}}}"
+                    rf"\includegraphics[width=0.65\linewidth,height=0.8\textheight,keepaspectratio]{{{next(figures)}}}"
                 )
                 caption = _caption(section, block.title, block.note)
                 lines += ["", r"\begin{figure}[H]\centering", picture, caption, r"\end{figure}"]
@@ -87,6 +88,10 @@ def _table(table: Table, section: Section) -> Iterator[str]:
     yield from [_FIT, rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
     yield from [line(map(escaped, (*table.keys, *table.columns))), r"\midrule"]
     for labels, entries in table.rows:
-        texts = (rf"\textbf{{{escaped(own.shown)}}}" if own.best else escaped(own.shown) for own in entries)
-        yield line([*map(escaped, labels), *texts])
+        yield line([*map(escaped, labels), *map(_entry, entries)])
     yield from [r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
+
+
+def _entry(entry: Entry) -> str:
+    text = rf"\textbf{{{escaped(entry.marked)}}}" if entry.best else escaped(entry.marked)
+    return text + rf" {{\scriptsize {escaped(entry.aside)}}}" * bool(entry.aside)

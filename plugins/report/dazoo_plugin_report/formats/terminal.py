@@ -1,13 +1,17 @@
 """Printing a report's tables. One that is too wide is cut into parts."""
 
+from collections.abc import Callable
+from functools import partial
+
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from dazoo_plugin_report.blocks import Entry, Report, Table
+from dazoo_plugin_report.blocks import Entry, Report, Table, in_two_lines
 
-_GAP, _LONGEST_LABEL, _LONGEST_HEADING = 3, 44, 24
+_GAP, _LONGEST_LABEL = 2, 44
 
 
 def print_report(report: Report, console: Console, details: bool = False) -> None:
@@ -25,22 +29,24 @@ def print_report(report: Report, console: Console, details: bool = False) -> Non
 
 
 def _print_table(table: Table, console: Console) -> None:
-    labels = [table.keys, *(own for own, _ in table.rows)]
-    left = sum(min(max(map(len, column)), _LONGEST_LABEL) + _GAP for column in zip(*labels, strict=True))
-    widths = [
-        max(width, min(len(heading), _LONGEST_HEADING)) + _GAP
-        for width, heading in zip(table.widths(), table.columns, strict=True)
-    ]
-    room = max(console.width - left, console.width // 2) if len(table.keys) > 2 else console.width - left
+    """If it does not fit, long names and entries take two lines, and then it is cut."""
+    for stacked in False, True:
+        wrapped: Callable[[str], str] = in_two_lines if stacked else str
+        labels = zip(table.keys, *(own for own, _ in table.rows), strict=True)
+        left = sum(min(max(_width(wrapped(text)) for text in own), _LONGEST_LABEL) + _GAP for own in labels) - _GAP
+        longest = table.widths(partial(_entry_width, stacked=stacked))
+        widths = [max(width, _width(wrapped(own))) + _GAP for width, own in zip(longest, table.columns, strict=True)]
+        if left + sum(widths) <= console.width:
+            break
     console.print(Text(f"\n{table.title}", "bold"))
-    for number, part in enumerate(table.parts(widths, room)):
-        drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for number, part in enumerate(table.parts(widths, max(console.width - left, console.width // 2))):
+        drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for key in part.keys:
             drawn.add_column(Text(key), overflow="fold")
-        for heading, width in zip(part.columns, part.widths(), strict=True):
-            drawn.add_column(Text(heading), justify="right", overflow="fold", min_width=min(width, _LONGEST_LABEL))
+        for heading in part.columns:
+            drawn.add_column(Text(wrapped(heading)), justify="right", no_wrap=True, overflow="fold")
         for own, entries in part.rows:
-            drawn.add_row(*map(Text, own), *map(_text, entries))
+            drawn.add_row(*(Text(wrapped(label)) for label in own), *(_text(entry, stacked) for entry in entries))
         if number:
             console.print()
         console.print(drawn)
@@ -48,5 +54,15 @@ def _print_table(table: Table, console: Console) -> None:
         console.print(Text(table.note, "dim"))
 
 
-def _text(entry: Entry) -> Text:
-    return Text(entry.shown, "red" if entry.negative else "bold" if entry.best else "dim" if entry.partial else "")
+def _width(text: str) -> int:
+    return max(map(cell_len, text.split("\n")))
+
+
+def _entry_width(entry: Entry, stacked: bool) -> int:
+    return max(len(entry.marked), len(entry.aside)) if stacked else len(entry.shown)
+
+
+def _text(entry: Entry, stacked: bool) -> Text:
+    style = "red" if entry.negative else "bold" if entry.best else "dim" if entry.partial else ""
+    gap = ("\n" if stacked else " ") * bool(entry.aside)
+    return Text.assemble((entry.marked, style), (gap + entry.aside, "dim"))

@@ -33,7 +33,7 @@ class Confusion:
 
 
 def by_class(group: Group) -> Iterator[Block]:
-    """Recalls, the worst confusions and, with few classes, each matrix. Clusters have no names to go by."""
+    """Recalls, and each matrix or, with many classes, its worst entries. Clusters have no names to go by."""
     if group.setting == "clustering":
         return
     kept = {run.folder: run.record["selection"] for run in group.done}
@@ -54,9 +54,12 @@ def by_class(group: Group) -> Iterator[Block]:
     names = [name for name in names if any(name in own and own[name].value is not None for own in recalls.values())]
     rows: list[Row] = [(key, [own.get(name, Entry(NOTHING)) for name in names]) for key, own in recalls.items()]
     yield Table("Recall by class", ["backbone", "method"], names, rows, about, detail=True)
-    if rows := [row for key, own in found.items() for row in _worst(key, own)]:
-        yield Table("Worst confusions", ["backbone", "method", "class", "taken for"], ["percent"], rows, about, True)
-    for (backbone, method), own in found.items() if len(names) <= _MOST_MATRIX_CLASSES else ():
+    if len(names) > _MOST_MATRIX_CLASSES:
+        if rows := [row for key, own in found.items() for row in _worst(key, own)]:
+            keys = ["backbone", "method", "class", "taken for"]
+            yield Table("Worst confusions", keys, ["percent"], rows, about, detail=True)
+        return
+    for (backbone, method), own in found.items():
         labels = [at for at in range(len(own.names)) if not np.isnan(own.percent[at, at])]
         answers = [at for at in range(len(own.names)) if at in labels or np.nansum(own.percent[:, at])]
         rows = [([own.names[label]], [own.entry(label, answer) for answer in answers]) for label in labels]

@@ -58,18 +58,14 @@ def _gain(differences: Values, oracle: bool) -> Entry:
     entry = mean_entry(differences, oracle)
     if entry.value is None:
         return entry
-    text, interval = signed(entry.value), None
-    if entry.partial:
-        text = f"({text};{entry.text.partition(';')[2]}"
-    else:
-        seeds = differences.shape[1]
-        units = differences[:, ~np.isnan(differences).any(0)].mean(0) if seeds > 1 else differences[:, 0]
-        if len(units) > 1:
-            half = float(stdtrit(len(units) - 1, (1 + _LEVEL) / 2) * units.std(ddof=1)) / math.sqrt(len(units))
-            interval = entry.value - half, entry.value + half
-            text += f" [{signed(interval[0])}, {signed(interval[1])}]"
-        text += f" (n={entry.seeds})" * (entry.seeds != seeds)
-    return replace(entry, text=text, interval=interval, negative=entry.value < -1e-9)
+    value, whole = entry.value, differences[:, ~np.isnan(differences).any(0)]
+    entry = replace(entry, text=f"({signed(value)})" if entry.partial else signed(value), negative=value < -1e-9)
+    units = whole.mean(0) if differences.shape[1] > 1 else whole.ravel()
+    if len(units) < 2:
+        return entry
+    half = float(stdtrit(len(units) - 1, (1 + _LEVEL) / 2) * units.std(ddof=1)) / math.sqrt(len(units))
+    aside = f"[{signed(value - half)}, {signed(value + half)}] {entry.aside}".rstrip()
+    return replace(entry, interval=(value - half, value + half), aside=aside)
 
 
 def rankings(group: Group) -> Iterator[Block]:

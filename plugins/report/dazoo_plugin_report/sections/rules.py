@@ -17,8 +17,7 @@ def losses(group: Group) -> Iterator[Block]:
     rules, columns, seen = [*sorted(stored_rules(group.done)), LAST], {}, 0
     for among in _LEVELS:
         found = pools((run for run in group.runs if run.status != "not-applicable"), among)
-        judged = [pool for pool in found if len(pool.candidates) > 1 and pool.best(ORACLE)]
-        if judged and len(found) != seen:
+        if len(found) != seen and (judged := [own for own in found if len(own.candidates) > 1 and own.best(ORACLE)]):
             columns[among if among == "checkpoint" else f"and {among}"] = _column(judged, rules)
         seen = len(found)
     if not columns:
@@ -40,12 +39,12 @@ def _column(judged: Sequence[Pool], rules: Sequence[str]) -> list[Entry]:
     tops, entries = list(map(max, scores)), []
     for rule in rules:
         lost = [top - (won.score or 0) for pool, top in zip(judged, tops, strict=True) if (won := pool.best(rule))]
-        if not lost:
+        if not lost or (rule == LAST and any(len(pool.cells) > 1 for pool in judged)):
             entries.append(Entry(NOTHING))
             continue
         value, partial = statistics.fmean(lost), len(lost) < len(judged)
-        text = f"({value:.2f}; {len(lost)} of {len(judged)} choices)" if partial else f"{value:.2f}"
-        entries.append(Entry(text, value, partial=partial))
+        aside = f"{len(lost)} of {len(judged)} choices" * partial
+        entries.append(Entry(f"({value:.2f})" if partial else f"{value:.2f}", value, partial=partial, aside=aside))
     best = statistics.fmean(tops)
     chance = best - statistics.fmean(map(statistics.fmean, scores))
     return [*with_best(entries, -1), Entry(f"{chance:.2f}", chance), Entry(f"{best:.2f}", best, oracle=True)]
