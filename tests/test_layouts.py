@@ -158,6 +158,19 @@ def test_a_test_list_of_the_whole_domain_is_no_split(images, tmp_path):
     assert (len(red), set(red.splits)) == (12, {"train", "val"})
 
 
+def test_a_list_of_everything_beside_a_test_list_keeps_both(images, tmp_path):
+    lists(PLAIN, "{domain}.txt")(images, tmp_path)
+    (tmp_path / "red_test.txt").write_text("".join((tmp_path / "red.txt").read_text().splitlines(True)[::4]))
+    assert sorted(load_dataset(tmp_path).domain("red").splits) == ["test"] * 3 + ["train"] * 9
+
+
+def test_lists_of_folds_do_not_hide_the_domains(images, plain, tmp_path):
+    paths = [path for _, _, path in place(images, tmp_path, PLAIN)]
+    for fold in (0, 1):
+        (tmp_path / f"fold{fold}.txt").write_text("\n".join(paths[fold::2]))
+    assert samples(load_dataset(tmp_path)) == plain[0]
+
+
 def test_train_and_test_can_be_domains_and_train_a_class(images, tmp_path):
     renamed = [({"red": "train", "green": "test"}[d], label.replace("bars", "train"), f) for d, label, f in images]
     place(renamed, tmp_path, PLAIN)

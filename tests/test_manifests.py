@@ -48,6 +48,7 @@ SAVED = {
     "quotes": lambda text: "".join(f'"{line}"\n'.replace(",", '","') for line in text.splitlines()),
     "empty columns": lambda text: "".join(f",{line},,\n" for line in text.splitlines()),
     "domain case": lambda text: text.replace("007,red", "007,RED"),
+    "full-width letters": lambda text: text.replace("007,red", "007,\uff52\uff45\uff44"),
     "joined tables": lambda text: text.replace("toy/green/bars/0", "path,label,domain\ntoy/green/bars/0"),
     "guarded formula": lambda text: text.replace("=", "'="),
 }
@@ -67,6 +68,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(root, how):
         ("domain", "place", "no `domain` column, only: path, label, place"),
         ("label", "species", "no `label` column"),
         ("label,domain", "class,domain,category", "each of 'class', 'category' could be the label"),
+        ("007,red", "007,red.", "domains 'red' and 'red.'"),
         ("007,red", "007,", "Line 4 .* has no domain"),
         ("007,red", "cat, small,red", "Line 4 .* more cells than the header"),
         ("toy/red/bars/1.png", "", "Line 3 .* has no path"),

@@ -125,6 +125,7 @@ def _check_classes(tree: _Tree) -> None:
     nested = [child for child in tree.children if child.children and not child.files]
     splits = [child for child in tree.children if split_named(child.path.name)]
     levels = [child for child in tree.children if child.key in _PLAIN_LEVELS]
+    levels = [child for child in levels if child.key != "image" or child in nested]  # it may well be a class
     # A lone `train` among classes is a vehicle, unless it alone has folders inside.
     if len(splits) > 1 or (splits and nested == splits):
         levels += splits

@@ -10,7 +10,7 @@ from dazoo_core.data.images import IMAGE_SUFFIXES
 from dazoo_core.data.lists import LIST_SUFFIXES, find_lists, name_classes, read_lists
 from dazoo_core.data.manifests import PARQUET_SUFFIXES, has_header, read_manifest
 from dazoo_core.errors import DazooError, listing
-from dazoo_core.interfaces.dataset import Dataset, Domain, name_key
+from dazoo_core.interfaces.dataset import Dataset, Domain, name_key, split_named
 from dazoo_core.plugins.registry import registry
 from dazoo_core.progress import note
 
@@ -64,12 +64,18 @@ def dataset_name(given: str) -> str:
 
 def _read_root(root: Path) -> Dataset:
     lists = find_lists(root)
-    listed = [read_lists(name, files) for name, files in lists.items()]
-    if listed:
-        note(f"Taking the images from {listing(file.relative_to(root) for own in lists.values() for file in own)}.")
-    start = len(os.path.join(root, ""))  # noqa: PTH118
-    covered = {path[start:].partition(os.sep)[0] for domain in listed for path in domain.paths}
-    covered = {name_key(name) for name in (*covered, *lists)}
+    start = os.path.join(root, "")  # noqa: PTH118
+    listed, covered = [], set[str]()
+    for name, files in lists.items():
+        domain = read_lists(name, files)
+        places = {path.rpartition(os.sep)[0] for path in domain.paths}
+        inner = [Path(place.removeprefix(start)).parts for place in places]
+        # A list that draws on several domains' class folders, such as a fold, is not a domain itself.
+        if len({parts[0] for parts in inner if parts[1:] and not split_named(parts[0])}) < 2:
+            listed.append(domain)
+            covered |= {name_key(name), *(name_key(parts[0]) for parts in inner)}
+    if used := [file.relative_to(root) for domain in listed for file in lists[domain.name]]:
+        note(f"Taking the images from {listing(used)}.")
     others = read_domains(root, [folder for folder in subfolders(root) if name_key(folder.name) not in covered])
     if not (domains := name_classes(listed, others) + others):
         tables = [file.name for file in sorted(root.iterdir()) if file.suffix.lower() in _TABLE_SUFFIXES]

@@ -57,7 +57,6 @@ def read_lists(name: str, files: Sequence[Path]) -> Domain:
         written, labels = list_entries(file)
         parts.append((locate(written, file, [name, file.stem]), labels, list_name(file)[1] if files[1:] else None))
     if files[1:]:
-        parts = [part for part in parts if part[2]] or parts[:1]  # NAME_all.txt repeats the others
         parts = _without_repeats(parts)
     return Domain(
         name,
@@ -72,7 +71,7 @@ def list_name(file: Path) -> tuple[str, Split | None]:
     if name_key(file.stem) == "imagelist":
         return file.parent.name, None
     part = _NAME_AND_SPLIT.fullmatch(file.stem)
-    if part and (split_named(part[2]) or part[2].lower() == "all"):
+    if part and (split_named(part[2]) or part[2].lower() in ("all", "list")):
         return part[1], split_named(part[2])
     return file.stem, None
 
@@ -148,16 +147,19 @@ def _renamed(domain: Domain, table: dict[str, str]) -> Domain:
 
 
 def _without_repeats(parts: list[_Part]) -> list[_Part]:
-    """A test list that holds all of the other lists is the whole domain, and not a split."""
-    rest = [part for part in parts if part[2] != "test"]
-    tests = [part for part in parts if part[2] == "test"]
-    if not (rest and tests) or rest[0][0][0] not in tests[0][0]:
-        return parts
-    unlisted = dict(zip(*tests[0][:2], strict=True))
-    if not (seen := {path for paths, _, _ in rest for path in paths}) <= unlisted.keys():
-        return parts
-    paths = [path for path in unlisted if path not in seen]
-    return [*rest, (paths, [unlisted[path] for path in paths], "train")]
+    """A list of the whole domain, even one named `test`, adds only the images that no split has."""
+    splits = [part for part in parts if part[2] and not _holds_the_others(part, parts)]
+    if not (wholes := [part for part in parts if not any(part is split for split in splits)]):
+        return splits
+    seen = {path for paths, _, _ in splits for path in paths}
+    rest = {path: label for paths, labels, _ in wholes for path, label in zip(paths, labels, strict=True)}
+    paths = [path for path in rest if path not in seen]
+    return [*splits, (paths, [rest[path] for path in paths], None)]
+
+
+def _holds_the_others(part: _Part, parts: list[_Part]) -> bool:
+    others = [paths for paths, _, split in parts if split in ("train", "val")]
+    return part[2] == "test" and bool(others) and all(map(set(part[0]).issuperset, others))
 
 
 def _lists_in(folder: Path) -> list[Path]:

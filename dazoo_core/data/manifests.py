@@ -136,6 +136,8 @@ def _domains(file: Path, name: str | None, header: Sequence[str], rows: Rows) ->
             part.first_without_split = part.first_without_split or line
     if not parts:
         raise DazooError(f"{file} has a header but no images. Add one row for each image.")
+    _check_spellings("domains", part_of, file)
+    _check_spellings("labels", label_of, file)
     return [_finished(parts[key], file) for key in sorted(parts)]
 
 
@@ -153,6 +155,13 @@ def _check_row(path: str, label: str, surplus: Sequence[str], where: str) -> Non
         raise DazooError(f"{where} ends a path or label of several lines. Check its quotes.")
     if "".join(surplus).strip():
         raise DazooError(f"{where} has more cells than the header. Put quotes around a cell that holds the separator.")
+
+
+def _check_spellings(kind: str, names: Iterable[str], file: Path) -> None:
+    spelled = {name_key(name): name for name in names}
+    for key, name in spelled.items():
+        if key.endswith(".") and (other := spelled.get(key.rstrip("."))):
+            raise DazooError(f"{file} has the {kind} {other!r} and {name!r}. Spell them alike if they are one.")
 
 
 def _finished(part: _Part, file: Path) -> Domain:

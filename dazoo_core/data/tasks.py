@@ -167,7 +167,8 @@ def _class_tables(
     if extra:
         raise DazooError(
             f"The target has classes that no source has: {listing(extra.values())}. "
-            "Rename them if they are source classes, or use --setting open-set."
+            "Rename them if they are source classes, or use --setting open-set. "
+            "Folders that are not classes can go into one named `unlabelled`."
         )
     return tuple(table.values()), numbers, {key: numbers[key] for key in kept}
 

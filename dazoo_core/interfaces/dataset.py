@@ -19,8 +19,8 @@ _SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
 
 
 def name_key(name: str) -> str:
-    """What is compared when names are matched: letter case and separators do not count."""
-    folded = unicodedata.normalize("NFC", name).casefold()
+    """What is compared when names are matched: letter case, width and separators do not count."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
     # A separator between digits, or a leading sign, carries meaning: 1-2 is not 12, and -1 is not 1.
     return re.sub(r"(?<=\D)[\s_-]+|(?<=\d)[\s_-]+(?!\d)", "", re.sub(r"[\s_-]+", "-", folded.strip()))
 

@@ -91,12 +91,13 @@ def model_outputs(model: Model, samples: Samples, device_name: str = "auto", kee
     """A model's outputs on some samples. The model moves to the device."""
     device = choose_device(device_name)
     place(model.eval(), device, torch.float32)
-    pipeline = Pipeline(model.side, model.size, None, "", device, torch.float32)
+    pipeline = Pipeline(model.side, model.size, model.backbone.trunk, "", device, torch.float32)
     parts = blocks(np.arange(len(samples)), block_size(model.size, device))
     features, logits = [], []
     with torch.no_grad(), tuned_for(device), progress_bar("Predicting", len(samples)) as advance:
         for pixels in in_threads(lambda block: samples.pixels(block, model.side), parts):
-            embedded = model.method.embed(model.trunk(pipeline.images(pixels)))
+            images = pipeline.images(pixels)
+            embedded = model.method.embed(pipeline.through_trunk(images) if pipeline.trunk else images)
             logits.append(model.method.classify(embedded).cpu())
             features.append(embedded.cpu() if keep_features else torch.empty(len(pixels), 0))
             advance(len(pixels))
