@@ -127,6 +127,7 @@ from .progress import duration as duration
 from .progress import note as note
 from .progress import progress_bar as progress_bar
 from .progress import quiet as quiet
+from .run.backbones import backbone_label as backbone_label
 from .run.backbones import build_backbone as build_backbone
 from .run.features import backbone_features as backbone_features
 from .run.features import backbone_profile as backbone_profile
