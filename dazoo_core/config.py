@@ -19,7 +19,7 @@ from pydantic import (
 from dazoo_core.settings import Setting
 
 DEFAULT_BACKBONE = "resnet50.tv_in1k"
-SEARCHES: dict[str, list[dict[str, Any]]] = {
+_SEARCHES: dict[str, list[dict[str, Any]]] = {
     "none": [],
     "study": [
         {"optimizer": "sgd", "lr": [1e-1, 1e-2, 1e-3]},
@@ -60,9 +60,9 @@ def _pairs(value: Any) -> Any:
 def _search(value: Any) -> Any:
     if not isinstance(value, str):
         return [value] if isinstance(value, dict) else value
-    if _folded(value) not in SEARCHES:
+    if _folded(value) not in _SEARCHES:
         raise ValueError("give 'study', 'none' or, in a study file, tables of options and their values")
-    return SEARCHES[_folded(value)]
+    return _SEARCHES[_folded(value)]
 
 
 Commas = BeforeValidator(_as_tuple)

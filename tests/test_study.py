@@ -111,7 +111,8 @@ def test_a_study_runs_resumes_and_leaves_its_published_values(cli, write, tmp_pa
     shared |= {"paper": "Someone 2020", "metric": "accuracy", "oracle": True, "note": ""}
     assert stored["published"] == [
         shared | {"sources": "red", "target": "green", "value": 50.5},
-        shared | {"variant": "wide", "value": 60},
+        shared
+        | {"variant": "wide", "value": 60, "tasks": [{"sources": "red", "target": t} for t in ("green", "blue")]},
     ]
 
 
@@ -131,13 +132,15 @@ def test_a_study_runs_resumes_and_leaves_its_published_values(cli, write, tmp_pa
         ("neck = 8", "neck = -8", "grid[1]: Bad value -8 for source-only.neck"),
         ("[options.source-only]", "[options.sourceonly]", "options.sourceonly: Unknown method"),
         ("neck = 16", "nek = 16", "grid[1].variants.source-only.wide.nek: Unknown option"),
-        ("source-only.wide", "source-only.wider", "grid[1].variants.source-only.wider: No cell uses this variant"),
+        ("source-only.wide", "source-only.wider", "grid[1].methods: Unknown variant of source-only 'wide'"),
+        (', "source-only:wide"]', "]", "grid[1].variants.source-only.wide: No cell uses this variant"),
         ("source-only.lr", "source-only.rate", "grid[2].sweep.source-only.rate: Unknown option"),
         ("[0.1, 1]", "[]", "grid[2].sweep.source-only.lr: Bad value []"),
         ("seeds = [0, 1]", "search = 'study'", "grid[2].sweep: lr is both swept and searched"),
         ('methods = ["source-only"]', 'methods = ["sourc-only"]', "grid[2].methods: Unknown method 'sourc-only'"),
         ('"blue:green"', '"blue:gren"', "grid[2].tasks: Unknown domain 'gren'"),
         ('["digit-net"]', '["digit-net", "resnet5O"]', "toml, backbones: Unknown backbone 'resnet5O'"),
+        ('["digit-net"]', '["digit-net", "digit-net@mine.pt"]', "mine.pt. Give its folder as --weights-folder"),
         ("'DATA'", "'elsewhere'", "toml, data: There is no"),
         ("data = 'DATA'", "", "grid[1].data: This key is required"),
         ("seeds = [0, 1]", "jobs = 2", "grid[2].jobs: It holds for the whole study"),

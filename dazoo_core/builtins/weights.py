@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from timm.layers import resample_abs_pos_embed
+from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from dazoo_core.errors import DazooError, listing

@@ -56,7 +56,7 @@ def bench_command(
     from dazoo_core.grid.summary import reasons, summary_tables
     from dazoo_core.run.workspace import Workspace
 
-    workspace, command = Workspace(), config.given() | {"out": options.get("out") and config.out}
+    workspace, command = Workspace(), {key: getattr(config, key) for key in options}
     if is_study:
         study = load_study(what, data=folders, weights_folder=weights_folder, workspace=workspace, **options)
         command = study.command

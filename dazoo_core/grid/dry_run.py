@@ -171,7 +171,7 @@ class _Costs:
         # Rates and weights of losses are real numbers, and do not change what a step costs.
         options = {key: value for key, value in plan.method.config if not isinstance(value, float)}
         shape = width, plan.batch, plan.size, len(task.classes), len(task.source.origins), plan.config.tune == "head"
-        key = plan.method.cls, repr(options), plan.config.setting, shape, self.device
+        key = plan.method.name, id(plan.method.cls), repr(options), plan.config.setting, shape, self.device
         return self._shapes.remembered("steps", key, lambda: step_cost(plan, width, self.device))
 
 

@@ -14,7 +14,7 @@ from dazoo_core.grid.study_paths import absolute
 from dazoo_core.grid.variants import EVERY_METHOD, option_key
 from dazoo_core.interfaces.augmentation import AUGMENTATIONS
 from dazoo_core.interfaces.dataset import Dataset
-from dazoo_core.run.methods import choose_method, method_class, method_name
+from dazoo_core.run.methods import DEFAULT_VARIANT, choose_method, method_class, method_name
 from dazoo_core.run.plan import cell_columns
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.scoring import labelled_metrics
@@ -42,7 +42,11 @@ class StudyGrid:
         with self.at("methods"):
             self.methods = listed_methods(self._given.get("methods", self.own.methods))
             for method in self.methods:
-                method_class(method)
+                name, _, variant = method.partition(":")
+                tables = {owner.lower(): own for owner, own in self._given.get("variants", {}).items()}
+                known = {DEFAULT_VARIANT, *method_class(method)[0].variants, *tables.get(name, ())}
+                if variant and not known & {variant, variant.replace("_", "-")}:
+                    raise unknown_name(f"variant of {name}", variant, known)
 
     def at(self, key: str, *more: str | int) -> AbstractContextManager[None]:
         """Name a key in the errors of a block."""
@@ -75,8 +79,9 @@ class StudyGrid:
             cells = crossed(config, tasks, methods)
             for cell in {(id(cell.method), cell.variant): cell for cell in cells}.values():
                 choose_method(cell)
-        with self.at("backbones"):
-            for cell in {id(cell.backbone): cell for cell in cells}.values():
+        for cell in {id(cell.backbone): cell for cell in cells}.values():
+            with self.at("backbones") if cell.backbone in self.backbones else at_key(self.path, "--backbones"):
+                _check_placed(cell.backbone)
                 shapes.backbone(cell)
         if config.known and cells:
             with self.at("known"):
@@ -104,8 +109,7 @@ class StudyGrid:
                         self._check_row(method, written, values, tasks)
                     if (backbone := self.located(written)) in backbones:
                         row = list(_row(config, method, backbone, tasks, shapes))
-                        if len(values) < len(tasks):
-                            row = [{key: own for key, own in row[0].items() if key not in ("sources", "target")}]
+                        row = row if len(values) == len(tasks) else [_mean_columns(row)]
                         pairs = zip(row, values, strict=True)
                         entries += [own | about | {"value": value} for own, value in pairs if not math.isnan(value)]
         return entries
@@ -128,6 +132,12 @@ class StudyGrid:
         """A backbone with the full path of its weights file."""
         name, at, weights = backbone.partition("@")
         return f"{name}@{absolute(weights, self._weights_folder)}" if at and weights != "random" else backbone
+
+
+def _check_placed(backbone: Any) -> None:
+    file = backbone.partition("@")[2] if isinstance(backbone, str) else ""
+    if file not in ("", "random") and not any(Path(own).expanduser().exists() for own in (file, file.split("#")[0])):
+        raise DazooError(f"There is no file {file}. Give its folder as --weights-folder, or name other --backbones.")
 
 
 def _merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
@@ -159,3 +169,8 @@ def _row(
         cell = RunConfig(**shared, source=source, target=target, method=method, backbone=backbone)
         columns = cell_columns(cell, shapes.dataset(cell), shapes.backbone(cell).name)
         yield {key: value for key, value in columns.items() if key != "seed" and (key != "variant" or ":" in method)}
+
+
+def _mean_columns(row: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    tasks = [{key: columns[key] for key in ("sources", "target")} for columns in row]
+    return {key: value for key, value in row[0].items() if key not in tasks[0]} | {"tasks": tasks}

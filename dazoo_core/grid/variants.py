@@ -4,7 +4,9 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dazoo_core.config import SEARCHES, GridConfig
+from pydantic import TypeAdapter
+
+from dazoo_core.config import GridConfig, Search
 from dazoo_core.errors import DazooError, unknown_name
 from dazoo_core.run.methods import DEFAULT_VARIANT, method_class, method_name
 from dazoo_core.training.selection import LAST
@@ -40,7 +42,7 @@ def shared_defaults(config: GridConfig) -> dict[str, Any]:
         raise OptionError(
             "A search needs a rule that chooses, which 'last' is not. Drop it, or name another.", "select"
         )
-    is_study = config.search == GridConfig(out=config.out, search=SEARCHES["study"]).search
+    is_study = config.search == TypeAdapter(Search).validate_python("study")
     return {"select": "source-validation"} | ({"holdout": _STUDY_HOLDOUT} if is_study else {})
 
 

@@ -25,7 +25,9 @@ class DryWorkspace(Workspace):
         self._real = real or Workspace()
 
     def remembered(self, kind: str, key: Hashable, make: Callable[[], Value]) -> Value:
-        return (super() if kind in _MADE_FROM_WEIGHTS else self._real).remembered(kind, key, make)
+        if kind in _MADE_FROM_WEIGHTS:
+            return super().remembered(kind, key, make)
+        return self._real.remembered(kind, key, make)
 
     def backbone(self, config: RunConfig) -> SplitBackbone:
         given = config.backbone, config.tune, config.size, config.weights

@@ -66,7 +66,7 @@ def embed_command(what: str, as_json: bool, **options: Any) -> None:
     is_run = (Path(what).expanduser() / "result.json").is_file()
     if options["data"] and not is_run:
         raise click.UsageError(f"--data goes with the folder of a finished run, which {what} is not.")
-    config = EmbedConfig(**given(options) | {"run" if is_run else "data": what})
+    config = EmbedConfig(**given(options | {"run" if is_run else "data": what}))
 
     from .embedding import embed
 

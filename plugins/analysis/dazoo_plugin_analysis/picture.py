@@ -40,7 +40,9 @@ def _scatter(axes: Axes, heading: str, places: NDArray[Any], groups: Sequence[st
     colours = dict(zip(names, map(tuple, palette), strict=True))
     order = np.random.default_rng(0).permutation(len(places))  # so that no group hides the others
     shades = [colours.get(groups[at] or "", _UNLABELLED) for at in order]
-    axes.scatter(*places[order].T, c=shades, s=float(np.clip(20_000 / len(places), 2, 30)), linewidths=0)
+    axes.scatter(
+        places[order, 0], places[order, 1], c=shades, s=float(np.clip(20_000 / len(places), 2, 30)), linewidths=0
+    )
     axes.set(title=heading, xticks=[], yticks=[])
     if len(names) > _MOST_IN_LEGEND:
         axes.set_xlabel(f"{len(names):,} groups, too many to name")
