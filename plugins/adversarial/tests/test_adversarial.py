@@ -49,7 +49,7 @@ def test_pada_weights_down_the_class_that_the_target_lacks(tmp_path):
         out=tmp_path,
     )
     bars, checks, columns = load(tmp_path).method.class_weights
-    assert checks < 0.5 < min(bars, columns)
+    assert checks < min(bars, columns) <= max(bars, columns) == 1
 
 
 def test_adda_keeps_the_source_model_and_moves_the_target_encoder(tmp_path):

@@ -53,7 +53,11 @@ class _Penalised(_BySource):
     def step(self, batch: Batch, ctx: Context) -> Updates:
         logits, labels = self.by_source(batch)
         weight = self.config.weight if ctx.stage.name == "train" else min(self.config.weight, 1)
-        yield {"source": source_risks(logits, labels).mean(), "penalty": weight * self.penalty(logits, labels)}
+        scale = 1 / max(weight, 1)  # a weight of 100 must not mean 100 times the gradient
+        yield {
+            "source": scale * source_risks(logits, labels).mean(),
+            "penalty": scale * weight * self.penalty(logits, labels),
+        }
 
 
 class IRMConfig(PenaltyConfig):
@@ -65,6 +69,7 @@ class IRM(_Penalised):
 
     `mean_e R_e + weight * mean_e (d R_e(s * z) / ds)^2` at `s = 1`, where `R_e` is the loss on source `e`. The
     square is the product of two half-batches' estimates. The weight is 1 in the warm-up, and Adam restarts after.
+    The whole loss is divided by a weight above 1.
 
     Departures: the recipe is DomainBed's, with the standard neck and 32 images a step, not 32 a source.
     """
@@ -79,7 +84,7 @@ class VREx(_Penalised):
     """Krueger et al., "Out-of-Distribution Generalization via Risk Extrapolation (REx)", ICML 2021.
 
     `mean_e R_e + weight * Var_e(R_e)`, where `R_e` is the loss on source `e`. The weight is 1 in the warm-up,
-    and Adam restarts after.
+    and Adam restarts after. The whole loss is divided by a weight above 1.
 
     Departures: the recipe is DomainBed's, with the standard neck and 32 images a step, not 32 a source.
     """

@@ -24,7 +24,7 @@ _DISPUTED = -1
 
 class SImpAlConfig(MethodConfig):
     weight_decay: float = Field(default=5e-4, ge=0)
-    source_share: float = Field(default=0.3, gt=0, lt=1, description="The share of the steps that train on the source.")
+    warm_start: float = Field(default=0.3, gt=0, lt=1, description="The warm start's share of the steps.")
     epochs: int = Field(default=10, gt=0, description="How many times the pseudo-labels are made anew.")
 
 
@@ -37,13 +37,13 @@ def unanimous(logits: Tensor) -> Tensor:
 class SImpAl(Method):
     """Venkat et al., "Your Classifier can Secretly Suffice Multi-Source Domain Adaptation", NeurIPS 2020.
 
-    There are as many classifiers as sources, and each learns from all sources. After a warm start, updates on
-    the sources alternate with updates on the target images on which all classifiers agreed when the epoch
-    began. The prediction is the classifiers' mean.
+    There are as many classifiers as sources, and each learns from all sources. After a warm start, they also
+    learn from the target images on which they all agreed when the epoch began. The prediction is their mean.
 
     Departures: the warm start has a fixed share of the steps, and does not wait for the agreement to level off.
-    Target images come in random order, not by falling margin. The neck and the SGD recipe are the standard ones,
-    not four layers and Adam.
+    Sources and target share each forward pass and update from the first step, and do not alternate, so batch
+    norm has seen the target before it is labelled. Target images come in random order, not by falling margin.
+    The neck and the SGD recipe are the standard ones, not four layers and Adam.
     """
 
     config: SImpAlConfig
@@ -56,9 +56,9 @@ class SImpAl(Method):
         self.register_buffer("pseudo_labels", torch.full((self.task.target_images,), _DISPUTED))
 
     def stages(self) -> Sequence[Stage]:
-        share = self.config.source_share
+        share = self.config.warm_start
         return [
-            Stage("source", share, target=False),
+            Stage("warm start", share),
             Stage("adapt", 1 - share, epochs=self.config.epochs, shortest_epoch=25),
         ]
 
@@ -66,11 +66,13 @@ class SImpAl(Method):
         return mean_vote(self.head(features))
 
     def before_epoch(self, ctx: Context) -> None:
-        if ctx.stage.target:
+        if ctx.stage.name == "adapt":
             (self.pseudo_labels,) = ctx.sweep("target", lambda inputs: unanimous(self.head(self.embed(inputs)))).values
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
-        yield {"source": weighted_cross_entropy(self.head(self.embed(batch.source.inputs)), batch.source.labels)}
-        if ctx.stage.target:
-            logits, labels = self.head(self.embed(batch.target.inputs)), self.pseudo_labels[batch.target.indices]
-            yield {"target": weighted_cross_entropy(logits, labels.clamp_min(0), labels != _DISPUTED)}
+        source, target = self.head(self.embed(torch.cat([batch.source.inputs, batch.target.inputs]))).chunk(2, dim=1)
+        labels = self.pseudo_labels[batch.target.indices]
+        yield {
+            "source": weighted_cross_entropy(source, batch.source.labels),
+            "target": weighted_cross_entropy(target, labels.clamp_min(0), labels != _DISPUTED),
+        }
