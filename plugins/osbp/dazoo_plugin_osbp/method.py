@@ -16,8 +16,8 @@ class OSBPConfig(MethodConfig):
     boundary: Literal["mean", "t"] = Field(
         default="mean", description="What the features push that probability away from: its mean in the batch, or t."
     )
-    push: float = Field(default=1.0, ge=0, description="How hard the features push, relative to the head's pull.")
-    ramp: float = Field(default=0, ge=0, description="The steepness of the push's rise from 0; 0 for no rise.")
+    push: float = Field(default=2.0, ge=0, description="How hard the features push, relative to the head's pull.")
+    ramp: float = Field(default=5, ge=0, description="The steepness of the push's rise from 0; 0 for no rise.")
     above_chance: bool = Field(
         default=True, description="Compare unknown with the best known class's lead over chance, not its probability."
     )
@@ -54,10 +54,10 @@ class OSBP(Method):
     target, the head minimises `BCE(u, t)` and the features maximise `BCE(u, boundary)`, so that each image drifts
     towards a known class or towards unknown. Source and target take separate passes.
 
-    Departures, both undone by the variant `literal`. The source pulls `u` to 0, so where the domains overlap it
+    Departures, which the variant `literal` undoes. The source pulls `u` to 0, so where the domains overlap it
     settles near `t / 2`. The paper's boundary, `t`, then pushes every image towards the known classes; ours is the
-    batch's mean `u`. And the paper's argmax almost never picks such a `u` among few classes; ours compares it with
-    the best class's lead over chance.
+    batch's mean `u`, and the push rises from 0 to twice the paper's. The paper's argmax almost never picks such a `u`
+    among few classes; ours compares it with the best class's lead over chance. Both have source-only's optimizer.
     """
 
     config: OSBPConfig

@@ -28,6 +28,7 @@ _GATE_RATE, _SHARE_RATE = 0.1, 0.05
 
 
 class TFFNConfig(AdversarialConfig):
+    weight: float = Field(default=0.3, ge=0, description="The weight of the domain loss.")
     filtration: int = Field(default=64, ge=0, description="The filtration network's hidden width; 0 for no filter.")
     student: float = Field(default=1.0, ge=0, description="The weight of the student's losses; 0 for no student.")
     consistency: float = Field(default=1.0, ge=0, description="The weight of the filtration consistency loss.")
