@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +25,9 @@ _LEVELS: dict[Among, tuple[Among, ...]] = {"method": ("search", "method"), "back
 _MOST_METHOD_COLUMNS = 8
 
 
-def task_of(cell: Cell) -> str:
+def task_name(columns: dict[str, Any]) -> str:
     """Such as `photo → sketch`."""
-    return f"{cell.columns['sources']} → {cell.columns['target']}".strip()
+    return f"{columns['sources']} → {columns['target']}".strip()
 
 
 def mean_entry(values: Values, oracle: bool = False) -> Entry:
@@ -81,10 +82,10 @@ class Group:
         self.dataset, self.setting, self.tune = (runs[0].columns[key] for key in ("dataset", "setting", "tune"))
         self.done = [run for run in runs if run.status == "done"]
         self.metric = next((run.record["headline"] for run in self.done if run.record["scores"]), "")
-        self.unlabelled = {task_of(run) for run in self.done if not run.record["scores"]}
-        self.unlabelled -= {task_of(run) for run in self.done if run.record["scores"]}
-        live = [run for run in runs if run.status != "not-applicable" and task_of(run) not in self.unlabelled]
-        self.tasks = sorted({task_of(run) for run in live})
+        self.unlabelled = {task_name(run.columns) for run in self.done if not run.record["scores"]}
+        self.unlabelled -= {task_name(run.columns) for run in self.done if run.record["scores"]}
+        live = [run for run in runs if run.status != "not-applicable" and task_name(run.columns) not in self.unlabelled]
+        self.tasks = sorted({task_name(run.columns) for run in live})
         self.seeds = sorted({run.columns["seed"] for run in live})
         self._places = {task: at for at, task in enumerate(self.tasks)}, {s: at for at, s in enumerate(self.seeds)}
 
@@ -98,7 +99,7 @@ class Group:
 
     def is_unlabelled(self, cell: Cell) -> bool:
         """Whether the cell's target has no labels to score against."""
-        return task_of(cell) in self.unlabelled
+        return task_name(cell.columns) in self.unlabelled
 
     def by_series(self, cells: Iterable[Cell]) -> dict[Key, Series]:
         """Cells by backbone and method."""
@@ -111,7 +112,11 @@ class Group:
         """One number from each finished cell of a series."""
         values, (tasks, seeds) = np.full((len(self.tasks), len(self.seeds)), np.nan), self._places
         for cell in cells:
-            if cell.status == "done" and (task := task_of(cell)) in tasks and (own := value(cell)) is not None:
+            if (
+                cell.status == "done"
+                and (task := task_name(cell.columns)) in tasks
+                and (own := value(cell)) is not None
+            ):
                 values[tasks[task], seeds[cell.columns["seed"]]] = own
         return values
 

@@ -134,6 +134,15 @@ def test_published_values_stand_beside_ours(add_run, tables, tmp_path):
     assert list(found["Published values with no run here"]) == [("net", "old", "a → b", "accuracy", "published")]
 
 
+def test_a_published_mean_is_compared_only_over_its_own_tasks(add_run, tables, tmp_path):
+    add_run(60), add_run(80, target="c"), add_run(0, target="d")
+    entry = {"backbone": "net", "method": "source-only", "metric": "accuracy", "value": 75}
+    means = [entry | {"tasks": [{"sources": "a", "target": own} for own in targets]} for targets in ("bc", "bce")]
+    write_json(tmp_path / "study.json", {"published": means})
+    shown = [own.shown for own in tables()["Beside the published values"].values()]
+    assert shown == ["75.0", "70.0", "\u22125.0", "75.0", "(70.0) 2 of 3 tasks", "\u2013"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

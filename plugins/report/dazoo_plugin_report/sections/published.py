@@ -3,54 +3,51 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table, signed
-from dazoo_plugin_report.group import Group, mean_entry
+import numpy as np
+
+from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table, count, signed
+from dazoo_plugin_report.group import Group, mean_entry, task_name
 from dazoo_plugin_report.sections.scores import score_of
 
-_GROUP_KEYS = ("dataset", "setting", "tune")
+_KEYS = ("backbone", "method", "task", "metric")
 
 
 def beside(group: Group, published: Sequence[dict[str, Any]]) -> Iterator[Block]:
     """One table for the values that we have run, and a folded one for the rest."""
-    own = [
-        entry for entry in published if all(str(entry.get(k, v)) == v for k in _GROUP_KEYS for v in [getattr(group, k)])
-    ]
-    if not own:
-        return
-    papers = "; ".join(dict.fromkeys(entry["paper"] for entry in own if entry.get("paper")))
+    place = {"dataset": group.dataset, "setting": group.setting, "tune": group.tune}
+    own = [entry for entry in published if all(str(entry.get(key, value)) == value for key, value in place.items())]
     notes = list(dict.fromkeys(entry["note"] for entry in own if entry.get("note")))
     paired: list[Row] = []
     alone: list[Row] = []
     for entry in own:
         method = f"{entry['method']}:{entry.get('variant', 'default')}".removesuffix(":default")
-        task = f"{entry.get('sources', '')} → {entry['target']}".strip() if "target" in entry else "mean"
-        text = f"{entry['value']:.1f}" + (f" ({notes.index(entry['note']) + 1})" if entry.get("note") else "")
-        theirs = Entry(text, entry["value"], oracle=entry.get("oracle", False))
-        labels = [entry["backbone"], method, task, entry.get("metric", group.metric)]
-        if (ours := _ours(group, labels, any_variant="variant" not in entry)).value is None:
+        tasks = [task_name(task) for task in ([entry] if "target" in entry else entry.get("tasks", ()))] or group.tasks
+        task = tasks[0] if len(tasks) == 1 else f"mean of {count(len(tasks), 'task')}"
+        labels = [entry["backbone"], method, task, entry["metric"]]
+        aside = f"note {notes.index(entry['note']) + 1}" if entry.get("note") else ""
+        theirs = Entry(f"{entry['value']:.1f}", entry["value"], oracle=entry.get("oracle", False), aside=aside)
+        if (ours := _ours(group, entry, method, tasks)).value is None:
             alone.append((labels, [theirs]))
             continue
         gap = ours.value - entry["value"]
         difference = Entry(NOTHING) if ours.partial else Entry(signed(gap), gap, oracle=ours.oracle or theirs.oracle)
         paired.append((labels, [theirs, ours, difference]))
-    keys = ["backbone", "method", "task", "metric"]
-    about = " ".join(
-        [f"Percent. Published in: {papers or 'the study'}.", *(f"({at}) {n}" for at, n in enumerate(notes, 1))]
-    )
+    papers = "; ".join(dict.fromkeys(entry["paper"] for entry in own if entry.get("paper"))) or "the study"
+    about = " ".join([f"Percent. Published in: {papers}.", *(f"Note {at}: {n}" for at, n in enumerate(notes, 1))])
     if paired:
-        yield Table("Beside the published values", keys, ["published", "ours", "difference"], paired, about)
+        yield Table("Beside the published values", _KEYS, ["published", "ours", "difference"], paired, about)
     if alone:
-        yield Table("Published values with no run here", keys, ["published"], alone, about, detail=True)
+        yield Table("Published values with no run here", _KEYS, ["published"], alone, about, detail=True)
 
 
-def _ours(group: Group, labels: Sequence[str], any_variant: bool) -> Entry:
-    """A value that names no variant goes with the method's default one, or else with its only one."""
-    backbone, method, task, metric = labels
-    if any_variant and (backbone, method) not in group.series:
-        variants = [own for b, own in group.keys if b == backbone and own.partition(":")[0] == method]
+def _ours(group: Group, entry: dict[str, Any], method: str, tasks: Sequence[str]) -> Entry:
+    """Our mean over just those tasks. A value that names no variant goes with the default one, or the only one."""
+    backbone = entry["backbone"]
+    if "variant" not in entry and (backbone, method) not in group.series:
+        variants = [own for other, own in group.keys if other == backbone and own.partition(":")[0] == method]
         method = variants[0] if len(variants) == 1 else method
-    if (backbone, method) not in group.series or task not in ("mean", *group.tasks):
+    if not (series := group.series.get((backbone, method))) or not tasks:
         return Entry(NOTHING)
-    series = group.series[backbone, method]
-    values = group.values(series.cells, lambda cell: score_of(cell, metric))
-    return mean_entry(values if task == "mean" else values[[group.tasks.index(task)]], series.oracle)
+    values = group.values(series.cells, lambda cell: score_of(cell, entry["metric"]))
+    by_task, missing = dict(zip(group.tasks, values, strict=True)), np.full(len(group.seeds), np.nan)
+    return mean_entry(np.array([by_task.get(task, missing) for task in tasks]), series.oracle)
