@@ -5,12 +5,19 @@ from pathlib import Path
 
 import click
 
-from . import fine_tuning, frozen
+from . import commands, fine_tuning, frozen
 from .harness import Bench, print_rows
 
 PARTS = {
     part.__name__: part
-    for part in (fine_tuning.steps, fine_tuning.tuning, fine_tuning.accuracy, frozen.passes, frozen.grid)
+    for part in (
+        fine_tuning.steps,
+        fine_tuning.tuning,
+        fine_tuning.accuracy,
+        frozen.passes,
+        frozen.grid,
+        commands.commands,
+    )
 }
 
 
