@@ -12,12 +12,12 @@ from dazoo_plugin_clustering.losses import domain_joint, harden, mutual_informat
 
 
 class ACIDSConfig(IICConfig):
-    weight: float = Field(default=10.0, ge=0, description="The weight of the information between cluster and domain.")
+    weight: float = Field(default=3.0, ge=0, description="The weight of the information between cluster and domain.")
     warm_up: float = Field(default=0.2, ge=0, le=1, description="The share of the source stage in which it rises.")
     domain_norm: bool = Field(default=True, description="Give each source its own batch-norm statistics.")
     alpha: float = Field(default=0.7, gt=0, le=1, description="A batch's share in P; 1 for no smoothing.")
-    target_alpha: float = Field(default=0.5, gt=0, le=1, description="The same, on the target.")
-    domain_alpha: float = Field(default=0.1, gt=0, le=1, description="The same, in Q.")
+    domain_alpha: float = Field(default=0.1, gt=0, le=1, description="A batch's share in Q.")
+    target_alpha: float = Field(default=0.5, gt=0, le=1, description="A batch's share in P on the target.")
     target_share: float = Field(default=0.3, gt=0, lt=1, description="The share of the steps spent on the target.")
     threshold: float = Field(default=0.95, gt=0, le=1, description="Target predictions this sure become one-hot.")
 
@@ -46,13 +46,15 @@ class ACIDS(IIC):
     one domain, so that the saved model needs only an image.
 
     Departures: those of `iic`. Standardising the features gives each domain its own statistics also with a frozen
-    trunk or a backbone without batch norm. The weight rises linearly, not in five steps.
+    trunk or a backbone without batch norm. The weight rises linearly, not in five steps. It is lower, and `Q` is
+    averaged over more batches: by chance a single batch's clusters always depend on its domains, and punishing
+    that punishes every sure prediction. The variant `paper` has the paper's weight and smoothing.
     """
 
     config: ACIDSConfig
     needs = Needs(sources=2, balanced=True, source_views=VIEWS, target_views=VIEWS)
     variants = {
-        "paper": {**IIC.variants["paper"], "domain_alpha": 0.7},
+        "paper": {**IIC.variants["paper"], "weight": 10.0, "domain_alpha": 0.7},
         "no-domain-term": {"weight": 0.0},
     }
 
