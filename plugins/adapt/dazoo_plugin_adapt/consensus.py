@@ -10,8 +10,8 @@ from torch import Tensor
 
 from dazoo_plugin_adapt.trials import MAIN, Answers
 
-_SCALE, _MOST_LEAD = 0.06, 3
-_LEAST_OF_MAIN, _LEAST_WEIGHT = 0.4, 0.02
+_CLEAR = 0.03
+_LEAST_SHARE, _MOST_SHARE, _LEAST_WEIGHT = 0.15, 0.6, 0.005
 
 
 class Ballot(NamedTuple):
@@ -26,16 +26,18 @@ def hold_ballot(said: Mapping[str, Answers], graph: Graph, rows: Tensor) -> Ball
     """Weigh methods by how often neighbours among the graph's `rows` get the same answer, beyond chance.
 
     Chance counts as at least the main method's. So merging two classes loses merit, and splitting one to even out
-    the counts gains none. A weight falls by a factor of e with each 0.06 of merit that a method lacks. The main one
-    keeps 40% however many others are installed, and also stands in wherever a voter is not confident.
+    the counts gains none.
+
+    The other methods share 15% by merit, however many there are: enough to lower the confidence where they disagree,
+    but seldom to change an answer. If one has more merit than the main method, their share grows, up to 60%.
     """
     found = {name: graph.agreement(own.numbers[rows]) for name, own in said.items()}
     least = found[MAIN][1]
     merits = {name: max(same - max(chance, least), 0) / max(1 - least, 1e-6) for name, (same, chance) in found.items()}
     others = [name for name in said if name != MAIN]
-    odds = torch.tensor([(merits[name] - merits[MAIN]) / _SCALE for name in others]).clamp(max=_MOST_LEAD).exp()
-    shares = odds / max(float(odds.sum()) + 1, float(odds.sum()) / (1 - _LEAST_OF_MAIN))
-    voters = {name: share for name, share in zip(others, shares.tolist(), strict=True) if share >= _LEAST_WEIGHT}
+    leads = torch.tensor([(merits[name] - merits[MAIN]) / _CLEAR for name in others] or [0.0])
+    shares = leads.softmax(0) * (_LEAST_SHARE + (_MOST_SHARE - _LEAST_SHARE) * leads.max().clamp(0, 1))
+    voters = {name: share for name, share in zip(others, shares.tolist(), strict=False) if share >= _LEAST_WEIGHT}
     weights = dict.fromkeys(said, 0.0) | voters | {MAIN: 1 - sum(voters.values())}
     if not voters:
         return Ballot(merits, weights, None)

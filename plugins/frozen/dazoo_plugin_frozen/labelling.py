@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dazoo_plugin_frozen.graph import Graph
 from dazoo_plugin_frozen.linear import TINY, Ridge, centred, class_means, one_hot, ranks, shrunk_factor
-from dazoo_plugin_frozen.source import Source
+from dazoo_plugin_frozen.source import Source, between
 
 _FIRST_PENALTY, _PENALTY, _METRIC_PENALTY = 2.0, 0.5, 2.0
 _SHARPNESS = 20.0
@@ -18,6 +18,10 @@ _SMALL_CLASS, _LEAST_ROWS = 0.6, 3
 _WEAK, _LEAKY, _CONVINCING = 0.4, 0.08, 0.5
 _ERRORS = 1.0
 _DOUBTS = 2
+_LEAST_CAUTION, _MOST_CAUTION, _HARMFUL = 0.2, 0.7, 0.02
+_OVERRULED = (0.04, 0.1)
+_REHEARSED_ROWS, _REHEARSALS = 8000, 20
+_ALIKE, _SCATTERED = (0.7, 0.4), (0.45, 0.25)
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,7 @@ class Labeller:
         """Source-only's, which no step here can bend."""
         self.barred: Tensor | None = None
         """`(n, classes)`: where a class is in doubt and the image gives no reason to believe in it."""
-        # In a small target, most of ten neighbours would be of other classes.
-        self._neighbours = max(1, min(recipe.neighbours, len(features) // (2 * source.classes)))
-        self.graph = Graph(self.rows, self._neighbours)
+        self.graph = self._graph(self.rows)
 
     def closed_set(self) -> Tensor:
         """`(n, classes)` probabilities.
@@ -50,7 +52,7 @@ class Labeller:
         of another class. So labelling starts again without that assumption if some class is in doubt.
         """
         rows = centred(self.rows, self.rows.mean(0))
-        probabilities, doubted = self.self_train(rows), torch.zeros(self.source.classes, dtype=torch.bool)
+        probabilities, doubted = self._unguarded, torch.zeros(self.source.classes, dtype=torch.bool)
         for _ in range(_DOUBTS if self.recipe.guarded else 0):
             members = one_hot(probabilities.argmax(1), len(doubted), probabilities)
             evidence = self.evidence(members)
@@ -66,20 +68,25 @@ class Labeller:
 
     @cached_property
     def caution(self) -> float:
-        """The share of the say that source-only keeps."""
-        return self.source.caution(self.scores) if self.recipe.guarded else 0.0
+        """The share of the say that source-only keeps: for the strongest of three reasons."""
+        if not self.recipe.guarded:
+            return 0.0
+        too_few = between(len(self.rows), 2 * self.source.classes, 1)
+        return max(self._barely_shifted(), self._cut_up(), too_few)
 
     def cautious(self, probabilities: Tensor) -> Tensor:
-        """Fall back toward source-only, the further the less the target is shifted. Unknown keeps its share."""
+        """Fall back toward source-only, as far as `caution` says. Unknown keeps its share."""
         if not self.caution:
             return probabilities
         known, unknown = probabilities.tensor_split([self.source.classes], dim=1)
-        fallback = self.source.ridge.logits()(self.rows).softmax(1) * known.sum(1, keepdim=True)
+        fallback = self._fallback * known.sum(1, keepdim=True)
         return torch.cat([known.lerp(fallback, self.caution), unknown], dim=1)
 
     def centre(self, counts: Tensor) -> Tensor:
         """Where the target's mean would be with equal classes, if it has these class counts."""
-        return self.rows.mean(0) - self.source.tilt(counts)
+        # The mean of very few images is mostly noise, so the source's counts as a few more.
+        own = self.rows.mean(0) - self.source.tilt(counts)
+        return own.lerp(self.source.means.mean(0), _LEAST_ROWS / (len(self.rows) + _LEAST_ROWS))
 
     def aligned(self, counts: Tensor) -> Tensor:
         """The rows, centred."""
@@ -120,12 +127,16 @@ class Labeller:
 
         0 is a class's score on the other groups of `members`, and 1 is that of the clearer classes on their own.
         """
+        base, usual = self._contrast(members)
+        return (self.scores - base) / usual if usual > TINY else self.scores
+
+    def _contrast(self, members: Tensor) -> tuple[Tensor, Tensor]:
+        """Each class's score on other groups, and how far the clearer half of the classes rise above it on theirs."""
         filled = members.sum(0) > 0
         means = class_means(self.scores, members)
         base = means[filled].median(0).values if filled.sum() > 2 else means[filled].min(0).values
         own = (means.diagonal() - base)[filled[: len(base)]]
-        usual = own.topk(min(max(2, len(base) // 2), len(own))).values.mean()
-        return (self.scores - base) / usual if usual > TINY else self.scores
+        return base, own.topk(min(max(2, len(base) // 2), len(own))).values.mean()
 
     def _doubts(self, members: Tensor, evidence: Tensor) -> Tensor:
         """The classes whose images neither look like the class nor form a cluster apart."""
@@ -137,13 +148,56 @@ class Labeller:
             return ~weak
         return weak & (leaks > leaks[~weak].median().clamp(min=_LEAKY))
 
+    def _barely_shifted(self) -> float:
+        """A small shift counts for more if propagation harms on the source, or overrules much of source-only."""
+        if not (familiar := self.source.familiarity(self.scores)):
+            return 0.0
+        backed = self._fallback.gather(1, self._unguarded.argmax(1, keepdim=True)).mean()
+        overruled = float(self._fallback.amax(1).mean() - backed)
+        harm = max(between(self._rehearsal(), 0, _HARMFUL), between(overruled, *_OVERRULED))
+        return familiar * (_LEAST_CAUTION + (_MOST_CAUTION - _LEAST_CAUTION) * harm)
+
+    def _cut_up(self) -> float:
+        """Whether a few classes were cut into many: source-only scores the parts alike, or they are no clusters."""
+        answers = self._unguarded.argmax(1)
+        contrast = self._contrast(one_hot(answers, self.source.classes, self.rows))[1]
+        usual = (self.scores.amax(1) - self.scores.median(1).values).mean()
+        same, chance = self.graph.agreement(answers)
+        scattered = between((same - chance) / max(1 - chance, TINY), *_SCATTERED) if self.recipe.smoothing else 0.0
+        return max(between(float(contrast / usual.clamp(min=TINY)), *_ALIKE), scattered)
+
+    def _rehearsal(self) -> float:
+        """The accuracy that propagation costs among as many labelled images as the target has."""
+        source = self.source
+        size = min(len(self.rows), len(source.rows), _REHEARSED_ROWS)
+        parts, truth = len(source.rows) // size, source.labels.argmax(1)
+        alone, losses = source.ridge.calibration(source.left_out).argmax(1) == truth, []
+        for part in range(min(parts, _REHEARSALS, _REHEARSED_ROWS // size)):
+            at = torch.arange(part, size * parts, parts)
+            start = (_SHARPNESS * source.left_out[at]).softmax(1)
+            together = self._graph(source.rows[at]).smooth(start, self.recipe.smoothing).argmax(1) == truth[at]
+            losses.append(int(alone[at].sum() - together.sum()) / size)
+        return sum(losses) / len(losses)
+
+    def _graph(self, rows: Tensor) -> Graph:
+        # Among few images, most of ten neighbours would be of other classes.
+        return Graph(rows, max(1, min(self.recipe.neighbours, len(rows) // (2 * self.source.classes))))
+
     def _graph_within_classes(self, probabilities: Tensor) -> Graph:
         """Neighbours by a distance that discounts what varies within a class, such as pose or background."""
         rows = centred(self.rows, self.rows.mean(0))
         sides = (self.source.aligned, self.source.labels), (rows, probabilities)
         source, target = (own - labels @ class_means(own, labels) for own, labels in sides)
         factor = shrunk_factor(source.T @ source / len(source) + target.T @ target / len(target), _METRIC_PENALTY)
-        return Graph(F.normalize(torch.linalg.solve_triangular(factor, rows.T, upper=False).T), self._neighbours)
+        return self._graph(F.normalize(torch.linalg.solve_triangular(factor, rows.T, upper=False).T))
+
+    @cached_property
+    def _fallback(self) -> Tensor:
+        return self.source.ridge.calibration(self.scores).softmax(1)
+
+    @cached_property
+    def _unguarded(self) -> Tensor:
+        return self.self_train(centred(self.rows, self.rows.mean(0)))
 
     @cached_property
     def _first(self) -> Ridge:

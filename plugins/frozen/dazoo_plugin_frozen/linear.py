@@ -1,6 +1,7 @@
 """Closed-form linear classifiers, with exact leave-one-out scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -49,7 +50,12 @@ class Ridge:
         return (self.scores(rows) - leverage * self._labels[start:]) / (1 - leverage)
 
     def logits(self) -> Affine:
-        """A calibrated classifier: linear discriminant analysis of the leave-one-out scores.
+        """A calibrated classifier of rows."""
+        return self.scores.then(self.calibration)
+
+    @cached_property
+    def calibration(self) -> Affine:
+        """From scores to logits: linear discriminant analysis of the leave-one-out scores.
 
         Ridge scores alone let look-alike classes mask each other. The temperature is the one of least loss.
         """
@@ -58,11 +64,11 @@ class Ridge:
         within = scores - labels @ means
         weight = torch.cholesky_solve(means.T, shrunk_factor((within * weights[:, None]).T @ within, _SHRINKAGE))
         bias = -(means.T * weight).sum(0) / 2
-        logits, sharpness = Affine(weight, bias)(scores), 2 ** torch.arange(-10, 0.25, 0.5, dtype=scores.dtype)
+        logits, sharpness = Affine(weight, bias)(scores), 2 ** torch.arange(-9, 1.25, 0.5, dtype=scores.dtype)
         # The floor bounds what one wrong label costs; the slope prefers the softest of equally good values.
         losses = [_FLOOR * s - weights @ (labels * ((s * logits).softmax(1) + _FLOOR).log()).sum(1) for s in sharpness]
         best = sharpness[torch.stack(losses).argmin()]
-        return self.scores.then(Affine(best * weight, best * bias))
+        return Affine(best * weight, best * bias)
 
 
 def shrunk_factor(covariance: Tensor, share: float) -> Tensor:

@@ -11,7 +11,7 @@ from dazoo_plugin_frozen.linear import TINY, Ridge, centred, class_means, one_ho
 _MOST_ROWS, _LEAST_OF_A_CLASS = 30_000, 20
 _PENALTY = 0.5
 _PRIOR_ROWS = 3
-_SHIFTED, _UNSHIFTED, _MOST_CAUTION = 0.75, 0.95, 0.5
+_SHIFTED, _UNSHIFTED = 0.75, 0.95
 
 
 class Source:
@@ -42,22 +42,32 @@ class Source:
             aligned[own] = centred(rows, centre - self.tilt(present))
         return aligned
 
+    @cached_property
+    def left_out(self) -> Tensor:
+        """Source-only's leave-one-out scores."""
+        return self.ridge.left_out()
+
     def tilt(self, counts: Tensor) -> Tensor:
         """How far a domain with these class counts has its mean from where equal counts would put it."""
         present = self.labels.sum(0) > 0
         return (counts / counts.sum() - present / present.sum()).to(counts.dtype) @ self.means
 
-    def caution(self, scores: Tensor) -> float:
-        """How much of the say source-only keeps, given its scores on a target.
+    def familiarity(self, scores: Tensor) -> float:
+        """From 0 for a clearly shifted target to 1 for one like the sources, given source-only's scores on it.
 
         A shift that matters narrows the margin between the two best scores. Each target image is compared with the
         source's leave-one-out margin in the same class, so that other class counts do not pass for a shift.
         """
-        left_out = self.ridge.left_out()
+        left_out = self.left_out
         margins, answers = _margins(left_out), one_hot(left_out.argmax(1), self.classes, scores)
         usual = (margins @ answers + _PRIOR_ROWS * margins.mean()) / (answers.sum(0) + _PRIOR_ROWS)
         kept = float(_margins(scores).mean() / usual[scores.argmax(1)].mean().clamp(min=TINY))
-        return _MOST_CAUTION * min(max((kept - _SHIFTED) / (_UNSHIFTED - _SHIFTED), 0), 1)
+        return between(kept, _SHIFTED, _UNSHIFTED)
+
+
+def between(value: float, zero: float, one: float) -> float:
+    """Where a value lies between two others, from 0 to 1."""
+    return min(max((value - zero) / (one - zero), 0), 1)
 
 
 def _margins(scores: Tensor) -> Tensor:
