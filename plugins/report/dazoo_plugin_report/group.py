@@ -122,7 +122,7 @@ class Group:
 
     def counted(self, series: Series) -> list[Cell]:
         """The cells that a series' mean is made of."""
-        whole = {seed for seed, has in zip(self.seeds, ~np.isnan(series.values).any(0), strict=True) if has}
+        whole = {self.seeds[at] for at in np.flatnonzero(~np.isnan(series.values).any(0))}
         scored = [cell for cell in series.done if cell.headline is not None]
         return [cell for cell in scored if cell.columns["seed"] in whole] or scored
 

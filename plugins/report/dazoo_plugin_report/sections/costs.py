@@ -43,7 +43,8 @@ def against_cost(group: Group) -> Iterator[Block]:
 
 def _chart(group: Group, costs: dict[Key, float], title: str, x_label: str, about: str) -> Chart:
     """Colour tells the method and shape the backbone, unless there is only one method."""
-    curves, legend = [], {}
+    curves = []
+    legend: dict[tuple[int, int], tuple[str, int | None, int]] = {}
     several = len({method for _, method in costs}) > 1
     for (backbone, method), cost in costs.items():
         marker, entry = group.backbones.index(backbone), group.entry(backbone, method)
