@@ -17,5 +17,6 @@ def dazoo_metrics() -> list[MetricSpec]:
         rule("snd", "predictions:NeighbourhoodDensity", "Target predictions that lie in dense neighbourhoods"),
         rule("dev", "dev:EmbeddedValidation", "Held-out source loss, weighted to resemble the target", _WITH_SOURCE),
         rule("class-ami", "clusters:ClassAmi", "Target predictions that agree with the clusters of the features"),
+        rule("fine-ami", "clusters:FineAmi", "Target predictions that agree with three clusters a class"),
         rule("ensemble", "ensemble:EnsembleAgreement", "Target predictions that agree with all candidates' vote"),
     ]

@@ -26,22 +26,35 @@ class ClassAmi(Metric):
     are those that the classifier reads.
     """
 
+    clusters_a_class = 1
+
     def __call__(self, outputs: Outputs) -> float:
-        count = outputs.probabilities.shape[1]
-        if len(outputs.predictions) <= count:
+        rows, classes = outputs.probabilities.shape
+        if rows <= classes:
             return math.nan
+        count = max(classes, min(self.clusters_a_class * classes, min(rows, _MOST_ROWS) // _ROWS_A_CLUSTER))
         if frozen := outputs.frozen:
-            probabilities, clusters = outputs.probabilities[frozen.rows], _frozen_clusters(frozen, count)
+            # With one cluster a class, a single start often splits a class and joins two others.
+            starts = _STARTS if count == classes <= _FEW_CLUSTERS else 1
+            probabilities, clusters = outputs.probabilities[frozen.rows], _frozen_clusters(frozen, count, starts)
         else:
             some = outputs.sample(min(max(_ROWS_A_CLUSTER * count, _LEAST_ROWS), _MOST_ROWS))
             probabilities, clusters = some.probabilities, k_means(_directions(some.features), count, starts=1)
         return adjusted_mutual_information(clusters, probabilities.argmax(1))
 
 
-@functools.lru_cache(maxsize=8)
-def _frozen_clusters(frozen: FrozenFeatures, count: int) -> Tensor:
-    """With few clusters, one start often splits a class and joins two others."""
-    return k_means(_directions(frozen.features), count, _STARTS if count <= _FEW_CLUSTERS else 1)
+class FineAmi(ClassAmi):
+    """ClassAMI with three clusters a class, so that a class may have several modes, or be much smaller than the others.
+
+    It uses fewer where a cluster would have under 16 images.
+    """
+
+    clusters_a_class = 3
+
+
+@functools.lru_cache(maxsize=16)
+def _frozen_clusters(frozen: FrozenFeatures, count: int, starts: int) -> Tensor:
+    return k_means(_directions(frozen.features), count, starts)
 
 
 def _directions(features: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 from dazoo_core import FrozenFeatures, Outputs, load_metric
 from dazoo_core.testing import reference_case
 
-RULES = ("entropy", "bnm", "snd", "dev", "class-ami", "ensemble", "information-maximisation")
+RULES = ("entropy", "bnm", "snd", "dev", "class-ami", "fine-ami", "ensemble", "information-maximisation")
 
 
 def outputs_of(logits, features=None, **more):
@@ -81,6 +81,13 @@ def test_class_ami_judges_by_the_frozen_features_if_there_are_any():
     assert rule(outputs_of(wrong)) == pytest.approx(1)
     assert rule(outputs_of(wrong, frozen=frozen)) < 0.05
     assert rule(outputs_of(9 * torch.eye(4)[labels], frozen=frozen)) > 0.95
+
+
+def test_fine_ami_sees_a_class_that_has_several_modes():
+    features, modes = blobs(600, 6)
+    frozen = FrozenFeatures("modes", torch.arange(600), features)
+    outputs = outputs_of(9 * torch.eye(2)[modes % 2], frozen=frozen)
+    assert load_metric("fine-ami")(outputs) == pytest.approx(adjusted_mutual_info_score(modes, modes % 2), abs=0.01)
 
 
 def test_the_ensemble_prefers_the_candidate_nearest_the_vote():
