@@ -40,6 +40,7 @@ PartitionName=all Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 """
 SLURM_DAEMONS = """
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo  # Slurm resolves no name where 127.0.0.1 is the only address
 mungekey --keyfile=munge.key
 munged --force --socket=$PWD/munge.socket --key-file=$PWD/munge.key --pid-file=$PWD/munge.pid \
     --log-file=$PWD/munge.log --seed-file=$PWD/munge.seed

@@ -21,7 +21,7 @@ class Fragile(Method):
         source, target = self.joint(batch.source.inputs, batch.target.inputs)
         yield {
             "source": F.cross_entropy(F.dropout(source.logits, 0.1), batch.source.labels),
-            "target": 0.1 * entropy(target.logits).mean(),
+            "target": 0.1 * entropy(target.logits.softmax(1)).mean(),
         }
 
 

@@ -38,8 +38,8 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
         handler = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, RuntimeError, ValueError) as error:
-            raise DazooError(f"Cannot use Ray at {address or 'this machine'}: {error}") from error
+        except Exception as error:  # Ray raises the bare class when a start times out
+            raise DazooError(f"Cannot use Ray at {address or 'this machine'}: {error} See its logs, and try again.") from error
         finally:
             if threading.current_thread() is threading.main_thread():  # Ray's handler would end without saving
                 signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
