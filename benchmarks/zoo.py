@@ -18,7 +18,7 @@ from dazoo_core import Dataset, Domain, RunConfig, bench, load_dataset, read_cel
 
 PAGE = Path(__file__).parents[1] / "docs" / "zoo.md"
 BASELINE = "source-only"
-SINGLE_SOURCE = "dann cdan afn mdd mcc dan jan coral mcd adda bsp pada fixmatch srdc shot"
+SINGLE_SOURCE = "dan jan coral mcd adda bsp pada fixmatch srdc shot"
 MULTI_SOURCE = "m3sda mfsan dctn simpal"
 FROM_SAVED_RUN = ("adabn", "tent")
 FROM_PHOTO = ("photo:art_painting", "photo:cartoon", "photo:sketch")
@@ -37,9 +37,9 @@ class Column:
 
 
 COLUMNS = {
-    "pairs": Column("One source", SINGLE_SOURCE, 12, FROZEN | {"tasks": "pairs"}),
+    "pairs": Column("One source", f"dann cdan afn mdd mcc {SINGLE_SOURCE}", 12, FROZEN | {"tasks": "pairs"}),
     "multi": Column("Three sources", f"{SINGLE_SOURCE} {MULTI_SOURCE}", 4, FROZEN | {"tasks": "leave-one-out"}),
-    "equal": Column("Three sources, equal classes", "dann dan", 4, FROZEN | {"tasks": "leave-one-out"}, True),
+    "equal": Column("Three sources, equal classes", "dan pada", 4, FROZEN | {"tasks": "leave-one-out"}, True),
     "partial": Column(
         "Partial",
         "dann pada",

@@ -77,7 +77,8 @@ class MCD(Method):
     def step(self, batch: Batch, ctx: Context) -> Updates:
         inputs, labels = torch.cat([batch.source.inputs, batch.target.inputs]), batch.source.labels
         features = self.embed(inputs)
-        yield self._fit(*self._logits(features), labels) | self.alignment(features)
+        source, target = self._logits(features)
+        yield self._fit(source, target, labels) | self.alignment(features)
 
         features = self.embed(inputs)  # B leaves them as they are, so the first C takes them too
         source, target = self._logits(features.detach())

@@ -42,7 +42,7 @@ def channel_axis(maps: Tensor, stage: nn.Module) -> int:
     return 1 if middle == last else -1
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def _mix(config: MixStyleConfig, stage: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     maps, *others = inputs
     if not (isinstance(maps, Tensor) and maps.ndim in (3, 4)):

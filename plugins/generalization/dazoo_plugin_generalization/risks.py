@@ -32,6 +32,8 @@ class _BySource(DomainBedMethod):
 
 
 class PenaltyConfig(DomainBedConfig):
+    head_defaults = {"warm_up": 0.8}  # about as many steps as a tenth of a full run: the fit comes first
+
     weight: float = Field(default=10.0, ge=0, description="The penalty's weight after the warm-up; in it, at most 1.")
     warm_up: float = Field(default=0.1, ge=0, lt=1, description="The warm-up's share of the steps.")
 

@@ -1,6 +1,7 @@
 """What the source-free methods share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch.nn.functional as F
 from pydantic import Field
@@ -38,7 +39,7 @@ class SourceFree(Method):
         else:
             yield from self.adapt(batch, ctx)
 
-    def batch_norms(self) -> list[nn.Module]:
+    def batch_norms(self) -> list[Any]:
         """The backbone's and the neck's."""
         in_neck = (layer for layer in self.neck.modules() if isinstance(layer, nn.BatchNorm1d))
         return [*self.backbone.batch_norms(), *in_neck]
