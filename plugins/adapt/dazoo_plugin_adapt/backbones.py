@@ -40,7 +40,7 @@ _MOST_JOINED = 3
 
 
 def choose_backbones(job: Job) -> list[Ranked]:
-    """Every backbone that was considered, the best first."""
+    """Every backbone that was considered: the default one, which is always used, then the best by LogME."""
     default = SMALL if choose_device(job.config.device).type == "cpu" else BASE
     given = list(job.config.backbones)
     if not job.config.budget or len(given) == 1:
@@ -64,7 +64,9 @@ def choose_backbones(job: Job) -> list[Ranked]:
             found.append(Ranked(name=name, remark=str(error)))
             continue
         found.append(Ranked(name=name, logme=_logme(name, sample, job)))
-    found.sort(key=lambda own: math.inf if own.logme is None else -own.logme)
+    # LogME sees only the source. On photographs it prefers supervised features, which alone carry over far worse.
+    leader = None if given else default
+    found.sort(key=lambda own: (own.name != leader, math.inf if own.logme is None else -own.logme))
     return _that_fit(found, {name: speed * images for name, speed in speeds.items()}, _FEATURE_SHARE * job.left)
 
 
@@ -79,14 +81,13 @@ def seconds_an_image(backbone: Any, job: Job) -> float:
 
 
 def _that_fit(ranked: list[Ranked], costs: dict[str, float], seconds: float) -> list[Ranked]:
-    """The best in turn while there is time. If none fits, the quickest."""
-    used: list[str] = []
-    for name in (own.name for own in ranked if own.name in costs):
+    """The first, and the next in turn while there is time."""
+    used = [ranked[0].name]
+    for name in (own.name for own in ranked[1:] if own.name in costs):
         if len(used) < _MOST_JOINED and sum(costs[own] for own in (*used, name)) <= seconds:
             used.append(name)
-    if not used:
-        used = [min(costs, key=costs.__getitem__)]
-        note(f"Unless they are cached, the features alone take about {duration(costs[used[0]])}: over the budget.")
+    if costs[used[0]] > seconds:
+        note(f"Unless they are cached, the features alone take about {duration(costs[used[0]])}, which may overrun.")
     return [own.model_copy(update={"used": own.name in used}) for own in ranked]
 
 

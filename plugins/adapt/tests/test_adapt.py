@@ -107,7 +107,7 @@ def test_the_best_backbones_that_fit_are_used():
     def used(seconds):
         return "".join(own.name for own in backbones._that_fit(ranked, {"a": 5, "b": 9, "c": 2}, seconds) if own.used)
 
-    assert [used(seconds) for seconds in (1, 6, 8, 15, 16)] == ["c", "a", "ac", "ab", "abc"]
+    assert [used(seconds) for seconds in (1, 6, 8, 15, 16)] == ["a", "a", "ac", "ab", "abc"]
 
 
 def test_few_methods_train_without_a_budget_and_none_needs_more_views(toy_folder, tmp_path):
