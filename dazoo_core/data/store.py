@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ KEY = f"S{KEY_BYTES}"
 _SHARD_BYTES = 64 * 2**20
 _SHARD_SECONDS = 20
 _HEADER_BYTES = 256
+_SEEK_BYTES = 4096
+"""Reading this much more costs about as much as one more read."""
 _MARK_SECONDS = 60
 _UNCACHED = "they are computed when needed. DAZOO_CACHE moves the cache."
 
@@ -61,12 +64,21 @@ class StoredRows:
         order = np.argsort(shard_of, kind="stable")
         for wanted in np.split(order, np.flatnonzero(np.diff(shard_of[order])) + 1) if len(order) else ():
             shard = self._shards[shard_of[wanted[0]]]
+            own = row_of[wanted]
+            first, span = int(own.min()), int(np.ptp(own)) + 1
             with shard.path.open("rb", buffering=0) as file:
-                for at, row in zip(wanted.tolist(), row_of[wanted].tolist(), strict=True):
-                    file.seek(shard.rows_offset + row * store.row_bytes)
-                    if file.readinto(rows[at].data) != store.row_bytes:
-                        raise FileNotFoundError(shard.path)
+                if span * store.row_bytes <= len(own) * _SEEK_BYTES:
+                    self._read_into(stretch := np.empty((span, *store.shape), store.dtype), file, shard, first)
+                    rows[wanted] = stretch[own - first]
+                else:
+                    for at, row in zip(wanted.tolist(), own.tolist(), strict=True):
+                        self._read_into(rows[at], file, shard, row)
         return rows
+
+    def _read_into(self, rows: Array, file: FileIO, shard: _Shard, first: int) -> None:
+        file.seek(shard.rows_offset + first * self._store.row_bytes)
+        if file.readinto(rows.data) != rows.nbytes:
+            raise FileNotFoundError(shard.path)
 
 
 class Store:
