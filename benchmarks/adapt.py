@@ -17,6 +17,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -101,8 +102,8 @@ def accuracy(data: str, out: Path, cases: str, backbones: str) -> None:
                 found["adapt"].append(_scores(out / case / task.name, target))
                 for weights in (out / case / task.name).glob("**/*.safetensors"):  # 180 MB a task
                     weights.unlink()
-            shared = {"out": out, "backbone": outcome.backbone, "tune": "head"}
-            names = [[domain.name for domain in task.domains] for task in tasks]
+            shared: dict[str, Any] = {"out": out, "backbone": outcome.backbone, "tune": "head"}
+            names = [tuple(domain.name for domain in task.domains) for task in tasks]
             runs = [
                 RunConfig(data=t, source=n[:-1], target=n[-1:], **shared) for t, n in zip(tasks, names, strict=True)
             ]

@@ -93,16 +93,17 @@ def _that_fit(ranked: list[Ranked], costs: dict[str, float], seconds: float) -> 
 
 def _sample(job: Job) -> Domain:
     """Equally many labelled images of each class, spread over the sources."""
-    members = defaultdict(list)
+    members: dict[str, list[tuple[Domain, int]]] = defaultdict(list)
     for source in job.sources:
         for at, label in enumerate(source.labels or ()):
             members[name_key(label or "")].append((source, at))
     each = max(_SAMPLE // len(members), _LEAST_OF_A_CLASS)
-    drawn = [(label, *own[at]) for label, own in members.items() for at in strided(len(own), each).tolist()]
-    sample = Domain("sample", [source.paths[at] for _, source, at in drawn], [label for label, *_ in drawn])
+    drawn = [own[int(at)] for own in members.values() for at in strided(len(own), each)]
+    labels = [label for label, own in members.items() for _ in own[:each]]
+    sample = Domain("sample", [source.paths[at] for source, at in drawn], labels)
     if not any(source.reader for source in job.sources):
         return sample
-    return replace(sample, reader=lambda at: read_image(*drawn[at][1:]))
+    return replace(sample, reader=lambda at: read_image(*drawn[at]))
 
 
 def _logme(name: str, sample: Domain, job: Job) -> float:

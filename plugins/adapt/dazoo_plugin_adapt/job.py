@@ -61,7 +61,7 @@ class Job:
         """A run on this task: by default on frozen features, judged once."""
         shared = {name: getattr(self.config, name) for name in ("out", "setting", "size", "device", "seed")}
         task = {"data": self.data, "source": [source.name for source in self.sources], "target": [self.target.name]}
-        return RunConfig(**shared | task | {"tune": "head", "select": "last"} | changes)
+        return RunConfig.model_validate(shared | task | {"tune": "head", "select": "last"} | changes)
 
 
 def read_image(domain: Domain, at: int, side: int | None = None) -> Image.Image:

@@ -45,7 +45,7 @@ class Adaptation(_Record):
     distances: dict[str, float | None]
     """The proxy A-distance from each source to the target: 0 if alike, 2 if wholly apart."""
     caution: float
-    """The share of the vote that was kept for source-only, because the shift is small."""
+    """The share of the say that source-only kept after the vote, because adapting might do harm."""
     source_counts: dict[str, int]
     counts: dict[str, int]
     """How many target images got each answer."""

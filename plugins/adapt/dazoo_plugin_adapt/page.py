@@ -19,7 +19,8 @@ _SHOWN, _SIDE = 48, 112
 def least_certain(predictions: Sequence[Prediction], count: int = _SHOWN) -> list[Prediction]:
     """The least confident images. So that they teach more, one answer takes at most a third while others are left."""
     seen: Counter[str] = Counter()
-    first, rest = [], []
+    first: list[Prediction] = []
+    rest: list[Prediction] = []
     for row in sorted(predictions, key=lambda row: (row.confidence, row.path))[: 4 * count]:
         seen[row.prediction] += 1
         (first if seen[row.prediction] <= max(count // 3, 1) else rest).append(row)

@@ -11,11 +11,11 @@ from dazoo_plugin_frozen.source import Source
 from torch import Tensor
 
 from dazoo_core import (
+    Cell,
     Domain,
     Workspace,
     backbone_features,
     hold_folder,
-    listing,
     note,
     proxy_a_distance,
     read_json,
@@ -25,7 +25,7 @@ from dazoo_core import (
 )
 from dazoo_plugin_adapt.backbones import choose_backbones, used_backbones
 from dazoo_plugin_adapt.config import AdaptConfig
-from dazoo_plugin_adapt.consensus import hold_ballot
+from dazoo_plugin_adapt.consensus import Ballot, hold_ballot
 from dazoo_plugin_adapt.decisions import DECISIONS, Decisions
 from dazoo_plugin_adapt.job import Job
 from dazoo_plugin_adapt.joined import joined_name
@@ -34,6 +34,7 @@ from dazoo_plugin_adapt.page import write_page
 from dazoo_plugin_adapt.trials import (
     BASELINE,
     MAIN,
+    Answers,
     answers,
     candidates,
     read_predictions,
@@ -94,22 +95,10 @@ def _adapt(job: Job, decisions: Decisions, ranked: list[Ranked], usual: list[str
 
     predictions = read_predictions(out, job, outputs)
     chosen, counts = answers(predictions, order, outputs), Counter(row.prediction for row in predictions)
-    trials = [
-        Trial(
-            method=name,
-            weight=0 if steps else ballot.weights[name],
-            merit=ballot.merits[name],
-            agreement=float((said[name].numbers == chosen.numbers).float().mean()),
-            seconds=cell.record["times"]["training"],
-        )
-        if name in said
-        else Trial(method=name, remark=f"{cell.status.capitalize()}. {cell.reason}")
-        for name, cell in cells.items()
-    ]
+    trials = [_trial(name, cell, ballot, said.get(name), chosen, tuned=bool(steps)) for name, cell in cells.items()]
     if job.config.budget:
-        trials += [
-            Trial(method=name, remark="Not tried: no time was left for it.") for name in further if name not in cells
-        ]
+        remark = "Not tried: tuning took the time." if steps else "Not tried: no time was left."
+        trials += [Trial(method=name, remark=remark) for name in further if name not in cells]
     source_counts = Counter(task.classes[number] for number in task.source.labels.tolist())
     outcome = Adaptation(
         choice=_choice(result.cell["backbone"], trials, tuned=bool(steps)),
@@ -147,9 +136,20 @@ def _look(job: Job, backbone: Any, sample: Tensor) -> tuple[Labeller, dict[str, 
     return labeller, {name: None if math.isnan(value) else value for name, value in distances.items()}
 
 
+def _trial(name: str, cell: Cell, ballot: Ballot, own: Answers | None, chosen: Answers, tuned: bool) -> Trial:
+    if own is None:
+        return Trial(method=name, remark=f"{cell.status.capitalize().replace('-', ' ')}. {cell.reason}")
+    return Trial(
+        method=name,
+        weight=0 if tuned else ballot.weights[name],
+        merit=ballot.merits[name],
+        agreement=float((own.numbers == chosen.numbers).float().mean()),
+        seconds=cell.record["times"]["training"],
+    )
+
+
 def _choice(backbone: str, trials: list[Trial], tuned: bool) -> str:
     if tuned:
         return f"Chose {MAIN} on {backbone}, with its last block tuned."
-    voters = [own.method for own in sorted(trials, key=lambda own: -own.weight) if own.weight]
-    tried = sum(own.merit is not None for own in trials)
-    return f"Tried {tried} methods on {backbone}, and {'combined' if voters[1:] else 'chose'} {listing(voters)}."
+    tried, leader = sum(own.merit is not None for own in trials), max(trials, key=lambda own: own.weight)
+    return f"Tried {tried} methods on {backbone}, and gave {leader.method} {leader.weight:.0%} of their vote."
