@@ -45,7 +45,7 @@ def test_pada_weights_down_the_class_that_the_target_lacks(tmp_path):
         setting="partial",
         known="bars,columns",
         steps=200,
-        options={"discriminator": 32},
+        options={"discriminator": 32, "weight": 0},
         out=tmp_path,
     )
     bars, checks, columns = load(tmp_path).method.class_weights
