@@ -25,6 +25,7 @@ from dazoo_core.training.devices import forked_random_state
 from dazoo_core.training.evaluation import evaluate
 from dazoo_core.training.scoring import finite_scores, mean_score, score, some_rows
 
+_KEPT_VALUES = 2**24
 _FROZEN_ROWS = 4096
 _DEFAULT_RULES: dict[Setting, str] = {
     "closed-set": "information-maximisation",
@@ -87,6 +88,8 @@ class Selector:
 
     def judge(self, method: Method, step: int, validation: Outputs | None) -> None:
         """Record a checkpoint's scores, and keep it unless an earlier one is better."""
+        if self._outputs and self._outputs.probabilities.numel() + self._outputs.features.numel() > _KEPT_VALUES:
+            self._outputs = None  # too large to hold twice; `conclude` computes them again if they stay the best
         outputs = self._evaluate(method) if self.reads_target else None
         scores = score(self.task, outputs, self.metrics) if outputs else {}
         self.history.append({"step": step, "rules": {}, "scores": scores})
