@@ -30,23 +30,33 @@ def sweep(method: Method, images: Images, function: Callable[[Tensor], Any] | No
     modes = [(module, module.training) for module in method.modules()]
     every_block = images.shared_blocks()
     own_blocks = every_block[rank() :: world_size()]
-    own = []
+    lengths = [len(block) for block in own_blocks]
+    own: list[Tensor] = []
+    done = 0
     try:
         method.eval()
         with (
             torch.no_grad(),
             sharded_batches(False),
             forked_random_state(images.pipeline.device),
-            progress_bar("Evaluating", sum(map(len, own_blocks))) as advance,
+            progress_bar("Evaluating", sum(lengths)) as advance,
         ):
             for inputs in images.inputs(own_blocks):
                 values = (function or features_and_logits)(inputs)
-                own.append([value.cpu() for value in ((values,) if isinstance(values, Tensor) else values)])
+                values = (values,) if isinstance(values, Tensor) else tuple(values)
+                # Filled in place: joining blocks would hold a large domain's outputs twice.
+                own = own or [torch.empty((sum(lengths), *value.shape[1:]), dtype=value.dtype) for value in values]
+                for column, value in zip(own, values, strict=True):
+                    column[done : done + len(inputs)] = value
+                done += len(inputs)
                 advance(len(inputs))
     finally:
         for module, mode in modes:
             module.training = mode
-    shares = from_every_process(own)
+    if world_size() == 1:
+        return tuple(own)
+    by_block = zip(*(column.split(lengths) for column in own), strict=True)
+    shares = from_every_process([[part.clone() for part in block] for block in by_block])
     ordered = (shares[at % len(shares)][at // len(shares)] for at in range(len(every_block)))
     return tuple(torch.cat(column) for column in zip(*ordered, strict=True))
 
@@ -66,8 +76,9 @@ def decide(probabilities: Tensor, classes: int, threshold: float | None) -> tupl
 
 def evaluate(method: Method, images: Images, classes: Sequence[str], threshold: float | None) -> Outputs:
     """The method's outputs on some images, without labels."""
-    features, logits = sweep(method, images)
-    probabilities = logits.softmax(dim=1)
-    if not probabilities.isfinite().all():
+    features, probabilities = sweep(method, images)
+    for logits in probabilities.split(4096):
+        logits.copy_(logits.softmax(dim=1))
+    if not probabilities.sum().isfinite():
         raise DazooError("The model's outputs are NaN. Lower the rate (--set method.lr=...) or add --clip 1.")
     return Outputs(probabilities, decide(probabilities, len(classes), threshold)[0], features, classes)
