@@ -1,18 +1,17 @@
 """The Backbone interface: images to pooled features, split into a frozen trunk and a trainable rest."""
 
 import copy
-import functools
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from dazoo_core.errors import DazooError
 from dazoo_core.nn.parallel import gather
+from dazoo_core.nn.recompute import recompute_in_backward
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -43,13 +42,6 @@ class Normalise(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.addcmul(-self.mean / self.std, images, 1 / self.std)
-
-
-def _recomputed(stage: nn.Module, *inputs: Any, **options: Any) -> Any:
-    forward = functools.partial(type(stage).forward, stage)
-    if not torch.is_grad_enabled():
-        return forward(*inputs, **options)
-    return checkpoint(forward, *inputs, use_reentrant=False, **options)
 
 
 class Encoder(nn.Module):
@@ -83,7 +75,7 @@ class Encoder(nn.Module):
     def recompute_activations(self) -> None:
         """Turn gradient checkpointing on: each stage keeps only its input for the backward pass."""
         for stage in self.stages:
-            stage.forward = functools.partial(_recomputed, stage)
+            recompute_in_backward(stage)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
