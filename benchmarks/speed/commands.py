@@ -40,7 +40,7 @@ def _uses(data: Path, out: Path) -> list[Use]:
         Use("data check", "dazoo_plugin_datasets.check:check_data", {"data": data}, {}),
         Use("rank", f"{analysis}.ranking:rank", {"data": data}, {"source": "photo", "backbones": RESNET}),
         Use("embed", f"{analysis}.embedding:embed", {"data": data}, {"backbone": RESNET, "out": out / "embed.png"}),
-        Use("adapt", "dazoo_plugin_adapt.pipeline:adapt", folders, {"backbone": RESNET, "out": out / "adapt"}),
+        Use("adapt", "dazoo_plugin_adapt.pipeline:adapt", folders, {"backbones": RESNET, "out": out / "adapt"}),
     ]
 
 
