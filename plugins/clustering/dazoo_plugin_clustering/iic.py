@@ -1,7 +1,7 @@
 """IIC, and the network that ACIDS shares with it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Final, Literal
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +13,7 @@ from dazoo_plugin_clustering.base import Clustering, ClusteringConfig
 from dazoo_plugin_clustering.losses import mutual_information, view_joint
 
 MAX_CLUSTERS = 1000
-VIEWS = ("weak", "strong")
+VIEWS: Final = ("weak", "strong")
 _MOMENTUM = 0.1
 
 
