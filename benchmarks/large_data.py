@@ -19,8 +19,8 @@ from PIL import Image
 
 CLASSES = 345
 MARK = "first step"
-HEAD = {"backbone": "digit-net", "size": 16, "tune": "head", "steps": 100}
-RUNS = {
+HEAD: dict[str, object] = {"backbone": "digit-net", "size": 16, "tune": "head", "steps": 100}
+RUNS: dict[str, dict[str, object]] = {
     "first": HEAD,
     "second": HEAD | {"seed": 1},
     "resnet50": {"backbone": "resnet50", "weights": "random"},
@@ -71,7 +71,7 @@ def measure(folder: Path, run: str) -> str:
     with tempfile.TemporaryDirectory(dir=folder) as out:
         code = CHILD.format(mark=MARK, options=RUNS[run] | {"data": str(folder / "data"), "out": out})
         environment = os.environ | {"DAZOO_CACHE": str(folder / "cache"), "DAZOO_CACHE_GB": "1.5"}
-        started, seen, lines = time.monotonic(), {}, []
+        started, seen, lines = time.monotonic(), dict[str, str](), []
         child = subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True, env=environment)
         assert child.stderr is not None
         for line in child.stderr:

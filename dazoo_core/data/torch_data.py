@@ -36,7 +36,7 @@ def from_torch(domains: Mapping[str, Any], classes: Sequence[str] | None = None,
 
 def with_data_objects(options: dict[str, Any]) -> dict[str, Any]:
     """A run's or a grid's options, with torch data sets and `Path` objects turned into what a config takes."""
-    options, objects, names = dict(options), {}, 0
+    options, objects, names = dict(options), dict[str, Any](), 0
     for role in ("source", "target"):
         given = options.get(role, ())
         items = given if isinstance(given, list | tuple) else [given]

@@ -118,7 +118,7 @@ def _download(download: Download, url: str, staging: Path, benchmark: Benchmark)
             md5 = download.md5 and f"md5:{download.md5}"
             file = Path(pooch.retrieve(url, md5, download.file, staging, downloader=downloader))
     except requests.HTTPError as error:
-        raise DazooError(f"{url} answered {error.response.status_code} {error.response.reason}. {remedy}") from None
+        raise DazooError(f"The server refused: {error} . {remedy}") from None
     except requests.exceptions.ChunkedEncodingError:
         raise DazooError(f"The download of {url} stopped before its end. {remedy}") from None
     except requests.RequestException as error:
