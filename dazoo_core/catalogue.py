@@ -43,7 +43,7 @@ def describe(name: str) -> dict[str, Any]:
         return facts
     config = loaded.config_class()
     return facts | {
-        "settings": list(reach(loaded.settings)),
+        "runs_in": list(reach(loaded.settings)),
         "needs": dataclasses.asdict(loaded.needs),
         "default_steps": loaded.default_steps,
         "default_batch": loaded.default_batch,

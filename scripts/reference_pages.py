@@ -35,7 +35,7 @@ def methods() -> Iterator[str]:
     yield _table(["Method", "Idea", "Made for", "Paper"], rows)
     for facts in (dazoo_core.describe(method["name"]) for method in listed):
         yield f"## {facts['name']}\n\n{facts['about']}"
-        yield f"In `{facts['package']}`. Runs in: {', '.join(facts['settings'])}."
+        yield f"In `{facts['package']}`. Runs in: {', '.join(facts['runs_in'])}."
         if facts["variants"]:
             yield "Variants: " + ", ".join(f"`{facts['name']}:{name}`" for name in facts["variants"]) + "."
         yield _table(
@@ -77,7 +77,7 @@ def commands() -> Iterator[str]:
 def api() -> Iterator[str]:
     yield "# Python API"
     yield "Import each of these from `dazoo_core` itself. Its submodules are private, except `dazoo_core.testing`."
-    by_topic = defaultdict(list)
+    by_topic: dict[str, list[str]] = defaultdict(list)
     for line in ast.parse(Path(dazoo_core.__file__).with_suffix(".pyi").read_bytes()).body:
         if isinstance(line, ast.ImportFrom) and line.module:
             topic = next((t for t, packages in _TOPICS.items() if line.module.split(".")[0] in packages), "Helpers")

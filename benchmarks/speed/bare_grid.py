@@ -3,6 +3,8 @@
 import itertools
 import statistics
 import time
+from functools import reduce
+from operator import add
 from types import SimpleNamespace
 from typing import Any
 
@@ -62,7 +64,7 @@ def train_cell(
         batch = Batch(LabelledRows((features[own],), own, own, labels[own]), Rows((unlabelled[other],), other, other))
         for losses in method.step(batch, ctx):
             optimizer.zero_grad()
-            sum(losses.values()).backward()
+            reduce(add, losses.values()).backward()
             optimizer.step()
     with torch.no_grad():
         return 100 * float((method.eval()(unlabelled).argmax(dim=1) == truth).float().mean())

@@ -75,7 +75,7 @@ class Bench:
         """Run a whole command."""
         return self.python("-m", "dazoo_core", *arguments, cache=cache)
 
-    def call(self, function: Callable[..., Any], cache: str = "warm", **arguments: Any) -> Finished:
+    def call(self, function: Callable[..., Any], cache: Any = "warm", **arguments: Any) -> Finished:
         """Call a function in a new process. Its result is `figures`."""
         name = f"{function.__module__}:{function.__name__}"
         return self.python("-c", _CALL, name, json.dumps(arguments, default=str), cache=cache)

@@ -7,6 +7,8 @@ import time
 import warnings
 from collections import OrderedDict
 from contextlib import suppress
+from functools import reduce
+from operator import add
 from typing import Any
 
 import timm
@@ -56,7 +58,7 @@ def dazoo_step(rounds: int, steps: int, bare: bool = True, **options: Any) -> di
                 lap("trainer")
                 for _ in range(steps * bare):
                     losses: Any = next(super().step(batch, ctx))
-                    sum(losses.values()).backward()
+                    reduce(add, losses.values()).backward()
                     self.own["all"].step()
                     self.own["all"].zero_grad()
                 lap("bare")
@@ -81,7 +83,7 @@ def skada_step(backbone: str, size: int, steps: int) -> float:
         def on_batch_end(self, *_: Any, **__: Any) -> None:
             marks.append(time.perf_counter())
 
-    trunk = timm.create_model(backbone, pretrained=True, num_classes=0)
+    trunk: Any = timm.create_model(backbone, pretrained=True, num_classes=0)
     network = nn.Sequential(OrderedDict(trunk=trunk, neck=dense(trunk.num_features, 256), head=nn.Linear(256, 7)))
     critic = nn.Sequential(dazoo_core.Discriminator(256), nn.Sigmoid(), nn.Flatten(0))
     options = {"batch_size": 32, "max_epochs": 1, "train_split": None, "verbose": 0, "optimizer__momentum": 0.9}

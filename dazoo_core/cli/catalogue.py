@@ -5,11 +5,15 @@ from typing import Any
 
 import click
 from rich import box
+from rich.console import Console
 from rich.table import Table
 
 from dazoo_core.catalogue import LISTS, available, describe, not_installed
 from dazoo_core.commands import output, print_json
 from dazoo_core.plugins.registry import registry
+
+
+_WIDTHS = {"settings": len("generalization,")}
 
 
 @click.command("list")
@@ -23,9 +27,10 @@ def list_command(kind: str, as_json: bool) -> None:
     elif kind == "backbones":  # over a thousand, so lines that grep can read
         click.echo("\n".join(f"{entry['name']}  {entry['summary']}".rstrip() for entry in found))
     elif found:
-        # Summaries would fold every other column in a narrow window; `info` and --json have them.
-        crowded = kind == "methods" and output.width < 150
-        output.print(_table([{k: v for k, v in entry.items() if not (crowded and k == "summary")} for entry in found]))
+        # Summaries would fold every other column in a narrow window. A pipe gets one line for each entry.
+        crowded = kind == "methods" and output.is_terminal and output.width < 180
+        table = _table([{k: v for k, v in entry.items() if not (crowded and k == "summary")} for entry in found])
+        (output if output.is_terminal else Console(width=1000, markup=False, highlight=False, emoji=False)).print(table)
     else:
         output.print(f"No {kind} are installed.")
     for package, names in not_installed("methods").items() if kind == "methods" and not as_json else ():
@@ -47,6 +52,8 @@ def info_command(name: str, as_json: bool) -> None:
         print_json(facts)
         return
     about, options = facts.pop("about", ""), facts.pop("options", [])
+    if "needs" in facts:
+        facts["needs"] = _needs(facts["needs"])
     for key, value in facts.items():
         if text := _text(value):
             output.print(f"{key.replace('_', ' ')}: {text}")
@@ -56,10 +63,26 @@ def info_command(name: str, as_json: bool) -> None:
         output.print(_table(options))
 
 
+def _needs(needs: dict[str, Any]) -> list[str]:
+    """In words, and only what a run must be able to give."""
+    words = {
+        "target": "unlabelled target images",
+        "pixels": "--tune all",
+        "inner_layers": "trainable stages in the backbone",
+        "batch_norm": "batch norm in the backbone's trainable part",
+        "validation": "held-out source images",
+        "trainable_features": "a neck or a trainable backbone",
+    }
+    sources = [f"{needs['sources']} or more sources"] * (needs["sources"] > 1)
+    return sources + [text for key, text in words.items() if needs[key]]
+
+
 def _table(entries: Sequence[dict[str, Any]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for key in entries[0]:
-        table.add_column(key.replace("_", " "), no_wrap=key in ("name", "package"), overflow="fold")
+        table.add_column(
+            key.replace("_", " "), no_wrap=key in ("name", "package"), overflow="fold", min_width=_WIDTHS.get(key)
+        )
     for entry in entries:
         table.add_row(*map(_text, entry.values()))
     return table
