@@ -62,8 +62,8 @@ class Pool:
         """The rule's choice, or `None` unless it can judge every candidate."""
         if len(self.candidates) < 2:
             return next(iter(self.candidates), None)
-        merits = self._merits(rule)
-        return None if None in merits else self.candidates[merits.index(max(merits))]
+        merits = self._stored.get(rule) or self._merits(rule)
+        return self.candidates[merits.index(max(merits))] if merits else None
 
     def settled(self, rule: str | None) -> list[Cell]:
         """One cell with the choice of the rule, by default the runs' own. Where that cannot choose, every cell."""
@@ -80,16 +80,25 @@ class Pool:
         changes = {"scores": record["scores"] if winner else {}, "selection": selection}
         return [replace(cell, columns=self.columns, record=cell.record | changes)]
 
-    def _merits(self, rule: str) -> list[Any]:
-        candidates, one_run = self.candidates, self._one_run
+    @functools.cached_property
+    def _stored(self) -> dict[str, Sequence[float]]:
+        """The scores of each rule that every candidate has. A comparative rule's hold only within one run."""
+        scores = [candidate.record["rules"] for candidate in self.candidates]
+        rules = set(scores[0]).intersection(*scores)
+        if not self._one_run:
+            rules.difference_update(self.candidates[0].record.get("traces", ()))
+        return {rule: list(map(operator.itemgetter(rule), scores)) for rule in rules}
+
+    def _merits(self, rule: str) -> Sequence[float]:
+        merits: list[Any] = []
         if rule == ORACLE:
-            return [score for _, _, score in candidates]
-        if rule == LAST:
-            return [record["step"] if one_run else None for _, record, _ in candidates]
-        if one_run or rule not in candidates[0].record.get("traces", ()):
-            return [record["rules"].get(rule) for _, record, _ in candidates]
-        traces, loaded = [record.get("traces", {}).get(rule) for _, record, _ in candidates], _loaded(rule)
-        return loaded.compare(traces) if loaded and None not in traces else [None]
+            merits = [candidate.score for candidate in self.candidates]
+        elif rule == LAST:
+            merits = [candidate.record["step"] for candidate in self.candidates if self._one_run]
+        elif rule in self.candidates[0].record.get("traces", ()) and (loaded := _loaded(rule)):
+            traces = [candidate.record.get("traces", {}).get(rule) for candidate in self.candidates]
+            merits = [] if None in traces else loaded.compare(traces)
+        return [] if None in merits else merits
 
     @functools.cached_property
     def _one_run(self) -> bool:
