@@ -25,6 +25,7 @@ from dazoo_core.grid.folder import (
     supersede,
     write_results,
 )
+from dazoo_core.grid.jobs import Outcome
 from dazoo_core.grid.launcher import Launcher, choose_launcher
 from dazoo_core.nn.parallel import world_size
 from dazoo_core.progress import note, progress_bar
@@ -157,7 +158,7 @@ def _run_groups(
             for folder in (config.out for config in job.configs):
                 cell = read_cell(folder)
                 if not cell or cell.status != "done":
-                    why = ("failed", _UNSEEN) if status == "done" else (status, reason)
+                    why: Outcome = ("failed", _UNSEEN) if status == "done" else (status, reason)
                     record_status(folder, plans[folder].identity, *why)
                     cell = read_cell(folder)
                 if cell:

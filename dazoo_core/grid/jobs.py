@@ -122,7 +122,8 @@ def _unpacked_job(fields: dict[str, Any]) -> Job:
         packed = {name: own for name in _OBJECT_OPTIONS if isinstance(own := getattr(config, name), bytes)}
         return config.model_copy(update={name: _known_object(own) for name, own in packed.items()})
 
-    return Job(**fields | {"configs": tuple(map(unpacked, fields["configs"]))})
+    fields["configs"] = tuple(map(unpacked, fields["configs"]))
+    return Job(**fields)
 
 
 _known_object = functools.lru_cache(maxsize=32)(pickle.loads)

@@ -47,7 +47,7 @@ def process_group(device: torch.device, meeting_place: str | None = None) -> Ite
         size, own = int(os.environ["WORLD_SIZE"]), int(os.environ["RANK"])
         dist.init_process_group(backend, meeting_place, world_size=size, rank=own)
         # Leaving and joining again can mix up two groups' addresses, so a script's runs all use this group.
-        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
     if world_size() > 1 and _hosts_of is not dist.group.WORLD:
         # Flags and evaluation results travel between hosts' memories, so that no step waits for a GPU.
         _host_group, _hosts_of = dist.new_group(backend="gloo", timeout=_HOST_PATIENCE), dist.group.WORLD

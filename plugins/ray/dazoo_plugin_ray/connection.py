@@ -29,17 +29,20 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    options: dict[str, Any]
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
         if address in (None, "local"):
-            options = _keep_private(stack) | {"num_cpus": cpus}
+            options = {**_keep_private(stack), "num_cpus": cpus}
         else:
             options = {"address": _reachable(str(address))}
         handler = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
         except Exception as error:  # Ray raises the bare class when a start times out
-            raise DazooError(f"Cannot use Ray at {address or 'this machine'}: {error} See its logs, and try again.") from error
+            raise DazooError(
+                f"Cannot use Ray at {address or 'this machine'}: {error} See its logs, and try again."
+            ) from error
         finally:
             if threading.current_thread() is threading.main_thread():  # Ray's handler would end without saving
                 signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)

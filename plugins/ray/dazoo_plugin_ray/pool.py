@@ -96,8 +96,10 @@ class Pool:
             self._awaited[worker.actor.run.remote(worker.job)] = worker
         starting = sum(worker.job is None for worker in self._awaited.values())
         for _ in range(min(size - len(self._awaited), min(len(waiting), _MOST_STARTING) - starting)):
-            options = {"num_cpus": self._demand["CPU"], "num_gpus": self._demand["GPU"], "runtime_env": self._runtime}
-            actor = ray.remote(**options)(DazooWorker).remote()
+            cpus, gpus = self._demand["CPU"], self._demand["GPU"]
+            actor: Any = (
+                ray.remote(DazooWorker).options(num_cpus=cpus, num_gpus=gpus, runtime_env=self._runtime).remote()
+            )
             self._awaited[actor.place.remote()] = _Worker(actor)
 
     def _let_save(self) -> None:
