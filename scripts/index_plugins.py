@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 from dazoo_core.plugins.registry import KINDS, registry
@@ -28,8 +29,7 @@ def main() -> None:
     project = ROOT / "pyproject.toml"
     project.write_text(re.sub(r"(?ms)^all = \[.*?\]$", f"all = [\n{extra}]", project.read_text("utf-8")), "utf-8")
     for folder in folders:
-        if not (licence := ROOT / "plugins" / folder / "LICENSE").exists():
-            licence.symlink_to("../../LICENSE")
+        shutil.copy(ROOT / "LICENSE", ROOT / "plugins" / folder)  # an sdist cannot hold a link to it
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def test_a_rule_that_cannot_apply_is_refused_before_training(quick):
 @pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_gets_a_score_from_every_rule_or_is_refused(quick, method):
-    setting = dazoo_core.describe(method)["settings"][0]
+    setting = dazoo_core.describe(method)["runs_in"][0]
     quick |= {"method": method, "setting": setting, "source": "red,blue", "steps": 4, "batch": 12, "evaluations": 2}
     if setting == "open-set":
         quick |= {"data": toy_dataset(classes=4), "known": "bars,checks,columns"}
