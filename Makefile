@@ -29,7 +29,7 @@ lint: install
 	$(BIN)/mypy dazoo_core plugins/*/dazoo_plugin_* benchmarks scripts
 
 docs: install
-	$(BIN)/mkdocs build --strict --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --quiet
 
 dist: $(VENV)/.tools
 	$(BIN)/python scripts/build_packages.py dist

@@ -49,6 +49,9 @@ COLUMNS = {
     "generalization": Column(
         "Generalization", "coral irm vrex groupdro swad", 4, FROZEN | {"setting": "generalization"}
     ),
+    "equal-generalization": Column(
+        "Generalization, equal classes", "vrex", 4, FROZEN | {"setting": "generalization"}, True
+    ),
     "tuned": Column(
         "Tuned, 64 px",
         "mixstyle adabn tent",

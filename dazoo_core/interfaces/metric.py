@@ -15,7 +15,8 @@ from dazoo_core.plugins.registry import registry
 if TYPE_CHECKING:
     from torch import Tensor
 
-LAST, ORACLE = "last", "oracle"
+LAST = "last"
+ORACLE = "oracle"
 """The two rules that are no metric: the last checkpoint, and the best one by target labels."""
 
 

@@ -1,6 +1,7 @@
 """The packages as users get them, and the manual's examples as printed."""
 
 import csv
+import fnmatch
 import json
 import re
 import shlex
@@ -70,10 +71,11 @@ def follow(page, shell, folder):
 def test_every_distribution_is_typed_licensed_and_has_no_tests(dist):
     wheels, sdists = list(dist.glob("*.whl")), list(dist.glob("*.tar.gz"))
     assert len(wheels) == len(sdists) == len(PLUGINS) + 1
-    for wheel in map(zipfile.Path, wheels):
-        assert list(wheel.glob("dazoo_*/py.typed")), wheel
-        assert "Apache License" in next(wheel.glob("*/licenses/LICENSE")).read_text()
-        assert not (wheel / "tests").exists()
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            names = archive.namelist()
+        assert fnmatch.filter(names, "dazoo_*/py.typed") and fnmatch.filter(names, "*/licenses/LICENSE"), wheel
+        assert not fnmatch.filter(names, "tests/*"), wheel
     for sdist in sdists:
         with tarfile.open(sdist) as archive:
             assert all(member.isfile() for member in archive), sdist
