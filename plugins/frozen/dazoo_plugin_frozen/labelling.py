@@ -13,7 +13,7 @@ from dazoo_plugin_frozen.linear import TINY, Ridge, centred, class_means, one_ho
 from dazoo_plugin_frozen.source import Source, between
 
 _FIRST_PENALTY, _PENALTY, _METRIC_PENALTY = 2.0, 0.5, 2.0
-_SHARPNESS = 20.0
+_SHARPNESS, _UNDERCONFIDENT = 20.0, 0.05
 _SMALL_CLASS, _LEAST_ROWS = 0.6, 3
 _WEAK, _LEAKY, _CONVINCING = 0.4, 0.08, 0.5
 _ERRORS = 1.0
@@ -81,6 +81,18 @@ class Labeller:
         known, unknown = probabilities.tensor_split([self.source.classes], dim=1)
         fallback = self._fallback * known.sum(1, keepdim=True)
         return torch.cat([known.lerp(fallback, self.caution), unknown], dim=1)
+
+    def sharpened(self, probabilities: Tensor) -> Tensor:
+        """Raise probabilities to the power that keeps the sources' own from being underconfident. No answer changes.
+
+        Ridge scores shrink as classes are added, so with hundreds of them `_SHARPNESS` alone is too soft.
+        """
+        source = self.source
+        logits = _SHARPNESS * Ridge(source.aligned, source.labels, source.weights, _PENALTY).left_out()
+        enough = (logits.argmax(1) == source.labels.argmax(1)).float().mean() - _UNDERCONFIDENT
+        powers = torch.arange(1, 4.1, 0.25).tolist()
+        power = next((own for own in powers if (own * logits).softmax(1).amax(1).mean() >= enough), powers[-1])
+        return probabilities if power == 1 else (power * (probabilities + TINY).log()).softmax(1)
 
     def centre(self, counts: Tensor) -> Tensor:
         """Where the target's mean would be with equal classes, if it has these class counts."""

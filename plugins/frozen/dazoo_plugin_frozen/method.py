@@ -72,6 +72,7 @@ class GraphSelfTraining(Method):
         recipe = Recipe(config.neighbours, config.smoothing, config.rounds, config.guarded)
         labeller = Labeller(labelled, features[rows].cpu(), recipe)
         probabilities = open_set(labeller) if self.task.setting == "open-set" else labeller.closed_set()
+        probabilities = labeller.sharpened(probabilities)
         probabilities = labeller.cautious(votes.mixed(probabilities, rows, labeller.barred) if votes else probabilities)
         self.readout.fit(labeller, probabilities, remember=len(rows) == len(features))
         if ctx.steps:

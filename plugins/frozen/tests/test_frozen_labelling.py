@@ -86,3 +86,14 @@ def test_degenerate_data_gives_probabilities(label, source, target):
     readout.fit(own, probabilities, remember=True)
     torch.testing.assert_close(probabilities.sum(1), torch.ones(len(target)))
     assert readout(target).isfinite().all()
+
+
+@pytest.mark.parametrize("classes", [7, 200])
+def test_easy_classes_are_labelled_with_confidence_however_many_there_are(classes):
+    generator = torch.Generator().manual_seed(0)
+    means, labels = torch.randn(classes, 128, generator=generator), torch.arange(6 * classes) % classes
+    source, target = (means[labels] + 0.7 * torch.randn(len(labels), 128, generator=generator) + at for at in (0, 0.5))
+    labeller = Labeller(Source(source, labels, torch.zeros_like(labels), classes), target, Recipe())
+    confidence, answers = labeller.sharpened(labeller.closed_set()).max(1)
+    assert (answers == labels).float().mean() > 0.98
+    assert confidence.mean() > 0.9
