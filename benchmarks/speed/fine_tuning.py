@@ -69,7 +69,7 @@ def accuracy(bench: Bench) -> Iterator[Row]:
     step = baseline_step(bench, pair, RESNET, 112, 20).figures["seconds_per_step"]
     evaluation = bench.call(plain_evaluation, folder=pair[1], backbone=RESNET, size=112).figures
     out = bench.scratch / "soonest"
-    options = "--method", "mcc", "--backbone", RESNET, "--size", 112, "--tune", "head"
+    options = "--method", "graph-self-training", "--backbone", RESNET, "--size", 112, "--tune", "head"
     ours = bench.dazoo("train", bench.data, *_PAIR, *options, "--out", out, cache="soonest")
     work = f"Whole command to {_accuracy(out):.1f}% on photo to cartoon"
     theirs = _TLLIB_STEPS * step + _TLLIB_EVALUATIONS * evaluation

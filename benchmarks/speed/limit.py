@@ -24,7 +24,7 @@ def product_rates() -> dict[str, float]:
 
 
 def step_gflop(backbone: str, size: int, images: int) -> float:
-    """The products and convolutions of the backbone's forward and backward pass."""
+    """Three times the backbone's forward pass. torch's own count of a backward pass is wrong for grouped layers."""
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        timm.create_model(backbone, num_classes=0)(torch.empty(images, 3, size, size)).sum().backward()
-    return counter.get_total_flops() / 1e9
+        timm.create_model(backbone, num_classes=0)(torch.empty(images, 3, size, size))
+    return 3 * counter.get_total_flops() / 1e9

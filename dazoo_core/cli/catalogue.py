@@ -12,7 +12,6 @@ from dazoo_core.catalogue import LISTS, available, describe, not_installed
 from dazoo_core.commands import output, print_json
 from dazoo_core.plugins.registry import registry
 
-
 _WIDTHS = {"settings": len("generalization,")}
 
 
