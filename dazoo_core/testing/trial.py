@@ -44,7 +44,8 @@ def toy_run(method: Any, out: Path, **changes: Any) -> RunConfig:
         return RunConfig(**options | changes)
     reasons = []
     for tune in TUNE_MODES:
-        config = RunConfig(**options | changes | {"tune": tune})
+        options["tune"] = tune
+        config = RunConfig(**options | changes)
         try:
             method_needs(choose_method(config), config)
             return config
