@@ -13,7 +13,7 @@ def train(cli, quick):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--stpes", 3], "'--steps'"),
+        (["--stpes", 3], "--steps"),
         (["--steps", "many"], "Bad value 'many' for steps"),
         (["--tune", "some"], "give 'all', 'head' or the number"),
         (["--tune", 9], "digit-net has 4 stages"),

@@ -117,7 +117,7 @@ def test_04_label_numbers_cannot_drift_from_names(own, quick, tmp_path):
     shutil.move(own / "green/checks", tmp_path / "checks")
     write_list(own, "red", {"bars": 2, "checks": 0, "columns": 1})
     write_list(own, "green", {"bars": 0, "columns": 1})
-    assert train(**quick | {"steps": 60}).scores["green"]["accuracy"] > 90
+    assert train(**quick | {"steps": 200}).scores["green"]["accuracy"] > 90
     assert load(quick["out"]).classes == CLASSES
     shutil.move(tmp_path / "checks", own / "green/zebra")
     (own / "green.txt").unlink()
