@@ -39,6 +39,29 @@ def test_two_torchrun_agents_agree_with_one_process(quick, orders, tmp_path):
     assert (options["out"] / "predictions.csv").read_text() == (tmp_path / "one" / "predictions.csv").read_text()
 
 
+_THREADS_AT_EXIT = """
+import atexit, pathlib, torch
+atexit.register(lambda: print(*(name.read_text() for name in pathlib.Path("/proc/self/task").glob("*/comm"))))
+from dazoo_core.training.distributed import from_every_process, process_group
+with process_group(torch.device("cpu"), {place!r}):
+    torch.optim.SGD([torch.zeros(1)]).step()
+    from_every_process(None)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_no_communication_thread_is_left_to_abort_an_exiting_process(tmp_path):
+    command = [sys.executable, "-c", _THREADS_AT_EXIT.format(place=(tmp_path / "group").as_uri())]
+    shared = os.environ | {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+    ranks = [subprocess.Popen(command, env=shared | {"RANK": own}, stdout=subprocess.PIPE, text=True) for own in "01"]
+    for process in ranks:
+        threads = process.communicate(timeout=300)[0]
+        assert process.returncode == 0
+        assert "python" in threads
+        assert "gloo" not in threads
+
+
 @pytest.mark.slow
 def test_gradients_leave_during_the_backward_pass_and_are_averaged():
     def backward():

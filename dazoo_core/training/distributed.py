@@ -5,6 +5,7 @@ different weights when a step has several backward passes or calls a network by 
 """
 
 import atexit
+import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -45,12 +46,15 @@ def process_group(device: torch.device, meeting_place: str | None = None) -> Ite
             torch.cuda.set_device(device)
         backend = "nccl" if device.type == "cuda" else "gloo"
         size, own = int(os.environ["WORLD_SIZE"]), int(os.environ["RANK"])
+        # Its default arguments hold on to any group that exists when it is imported, which optimizers do.
+        importlib.import_module("torch.distributed.nn.functional")
         dist.init_process_group(backend, meeting_place, world_size=size, rank=own)
         # Leaving and joining again can mix up two groups' addresses, so a script's runs all use this group.
         atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
     if world_size() > 1 and _hosts_of is not dist.group.WORLD:
         # Flags and evaluation results travel between hosts' memories, so that no step waits for a GPU.
         _host_group, _hosts_of = dist.new_group(backend="gloo", timeout=_HOST_PATIENCE), dist.group.WORLD
+        atexit.register(_let_go)
     try:
         yield
     except RuntimeError as error:
@@ -60,6 +64,12 @@ def process_group(device: torch.device, meeting_place: str | None = None) -> Ite
             "Lost contact with another process of this run; its own output may say why. "
             "The same command goes on from the last checkpoint."
         ) from error
+
+
+def _let_go() -> None:
+    """A group's threads end with its last reference. One that frees a tensor while Python exits aborts the process."""
+    global _host_group, _hosts_of
+    _host_group = _hosts_of = None
 
 
 def on_first_process(function: Callable[[], Value]) -> Value:
