@@ -40,6 +40,9 @@ class MethodConfig(Options):
         default="inverse", description="How the rate falls; inverse is (1 + decay * progress) ^ -0.75."
     )
     decay: float = Field(default=10, ge=0, description="The steepness of the inverse schedule.")
+    decay_steps: int = Field(
+        default=0, ge=0, description="A run with fewer steps than this takes only the start of the inverse schedule."
+    )
 
 
 class AdversarialConfig(MethodConfig):
@@ -196,9 +199,11 @@ class Method(nn.Module):
 
     def lr_factor(self, ctx: Context) -> float:
         """What every first learning rate is multiplied by at this step."""
-        if self.config.schedule == "cosine":
+        config = self.config
+        if config.schedule == "cosine":
             return (1 + math.cos(math.pi * ctx.progress)) / 2
-        return (1 + self.config.decay * ctx.progress) ** -0.75 if self.config.schedule == "inverse" else 1.0
+        reach = min(ctx.steps / config.decay_steps, 1) if config.decay_steps else 1
+        return (1 + config.decay * reach * ctx.progress) ** -0.75 if config.schedule == "inverse" else 1.0
 
 
 def _trainable(parts: Iterable[nn.Module | nn.Parameter]) -> Iterator[Tensor]:

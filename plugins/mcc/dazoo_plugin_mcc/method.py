@@ -9,10 +9,11 @@ from dazoo_core import Batch, Context, Method, MethodConfig, Updates, certainty_
 
 
 class MCCConfig(MethodConfig):
-    head_defaults = {"neck": 256, "lr": 0.01}
+    head_defaults = {"neck": 256, "lr": 0.01, "decay_steps": 0}
 
     neck: int = Field(default=1024, ge=0)
     lr: float = Field(default=0.005, gt=0)
+    decay_steps: int = Field(default=10_000, ge=0)
     weight: float = Field(default=1.0, ge=0, description="The weight of the confusion loss.")
     temperature: float = Field(default=2.5, gt=0, description="Softens the target's predictions.")
 
@@ -31,6 +32,9 @@ class MCC(Method):
 
     `CE(z_s, y) + weight * class_confusion(z_t)`. The loss couples the whole batch, and wants one that is
     not much smaller than the number of classes.
+
+    Its rate is low, and a short run that passed through the whole schedule would stop before it had adapted. So
+    the rate falls no faster than in the authors' 10,000 steps.
 
     Departures: the default batch is 32, as for the other methods, not 36.
     """

@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
+import pytest
 import torch
-from dazoo_plugin_mcc.method import class_confusion
+from dazoo_plugin_mcc.method import MCC, MCCConfig, class_confusion
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dazoo_core import Encoder, Task
 from dazoo_core.testing import assert_matches_reference, reference_case
 
 
@@ -19,3 +23,10 @@ def test_loss_is_a_share_with_a_finite_gradient(rows, classes, scale, seed):
     loss.backward()
     assert 0 <= loss <= 1
     assert logits.grad.isfinite().all()
+
+
+@pytest.mark.parametrize(("steps", "factor"), [(300, 1.15**-0.75), (10_000, 6**-0.75), (40_000, 6**-0.75)])
+def test_the_rate_half_way_falls_no_faster_than_the_authors(steps, factor):
+    task = Task("closed-set", ["a", "b"], 1, 8, 8, 16, "all")
+    method = MCC(Encoder(torch.nn.Identity(), 4, [], True), task, MCCConfig())
+    assert method.lr_factor(SimpleNamespace(steps=steps, progress=0.5)) == pytest.approx(factor)
