@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from pydantic import BaseModel
 from rich.console import Console
 
 from dazoo_core.errors import DazooError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -16,7 +18,7 @@ output = Console(markup=False, highlight=False, emoji=False)
 """Standard output. It prints users' text as it is."""
 
 
-def config_options(config: type[BaseModel], skip: Collection[str] = ()) -> Callable[[Command], Command]:
+def config_options(config: "type[BaseModel]", skip: Collection[str] = ()) -> Callable[[Command], Command]:
     """Add an option for each field of a config. Values stay text, for the config to check; see `given`."""
 
     def decorate(command: Command) -> Command:

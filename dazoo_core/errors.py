@@ -2,8 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class DazooError(Exception):
@@ -29,7 +31,7 @@ def unknown_name(kind: str, name: str, choices: Iterable[str], limit: int = 40) 
     return DazooError(f"Unknown {kind} {name!r}.{hint} Choose from: {listing(choices, limit) or 'none'}.")
 
 
-def explain_validation(error: ValidationError, prefix: str = "") -> str:
+def explain_validation(error: "ValidationError", prefix: str = "") -> str:
     """One line for each option that pydantic refused."""
     lines = []
     for problem in error.errors():
@@ -48,6 +50,8 @@ def explain_validation(error: ValidationError, prefix: str = "") -> str:
 
 def explain(error: BaseException) -> str:
     """The message to show or record for any exception."""
+    from pydantic import ValidationError  # here, so that listing does not wait for it
+
     if isinstance(error, ValidationError):
         return explain_validation(error)
     if isinstance(error, DazooError):

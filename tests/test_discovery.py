@@ -58,6 +58,7 @@ def test_listing_and_help_import_neither_torch_nor_timm(arguments):
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "click" in imported
     assert not imported & {"torch", "timm", "sklearn", "pandas", "matplotlib"}
+    assert arguments[0] != "list" or not imported & {"pydantic", "filelock"}
 
 
 def test_broken_and_incompatible_plugins_are_reported_and_the_others_load(dazoo_with):

@@ -3,20 +3,20 @@
 import importlib.util
 import inspect
 import sys
+import zlib
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import dazoo_core
 from dazoo_core.errors import DazooError
-from dazoo_core.files import digest
 from dazoo_core.plugins.hooks import hookimpl
 from dazoo_core.plugins.specs import MethodSpec
 
 
 def import_plugin_file(path: Path) -> ModuleType:
     """Run the file. Unless it has hooks of its own, it offers each of its `Method` classes, in lower case."""
-    spec = importlib.util.spec_from_file_location(f"dazoo_file_{digest(str(path))[:8]}", path)
+    spec = importlib.util.spec_from_file_location(f"dazoo_file_{zlib.crc32(bytes(path)):08x}", path)
     if spec is None:
         raise DazooError("Give a file whose name ends in .py.")
     module: Any = importlib.util.module_from_spec(spec)
