@@ -25,6 +25,9 @@ class DDAIGConfig(MethodConfig):
     warm_up: float = Field(
         default=0.12, ge=0, lt=1, description="The share of the run in which the label network sees only originals."
     )
+    smoothing: float = Field(
+        default=0.1, ge=0, lt=1, description="Label smoothing for the domain network, so that it is never quite sure."
+    )
     channels: int = Field(default=32, gt=0, description="The width of the network that perturbs images.")
     stn: bool = Field(default=False, description="Warp each image with a spatial transformer before perturbing it.")
     drop_at: float = Field(default=1, gt=0, le=1, description="The share of the run after which rates are a tenth.")
@@ -41,9 +44,11 @@ class DDAIG(Method):
     2. `F` minimises `(1 - mix) CE(F(x), y) + mix CE(F(x'), y)` with the new `G`; in the warm-up, `CE(F(x), y)`.
     3. `D` minimises `CE(D(x), domain)`.
 
-    Departures: the neck and recipe are source-only's, and `G` has the 32 channels that the authors use for digits;
-    the variant `paper` has their recipe for PACS. `G` does not append its maps' spatial mean, which the instance
-    norm that follows cancels exactly. The spatial transformer has group norm in place of batch norm.
+    Departures: a batch's own statistics would cancel much of a perturbation, so batch norm uses its running ones in
+    update 1, and sees `x` and `x'` as one batch in update 2. `D`'s labels are smoothed, since a sure `D` gives `G`
+    no gradient. The neck and recipe are source-only's, and `G` has the 32 channels that the authors use for digits;
+    the variant `paper` has their recipe for PACS, without smoothing. `G` does not append its maps' spatial mean,
+    which the instance norm that follows cancels exactly. The spatial transformer has group norm for batch norm.
     """
 
     config: DDAIGConfig
@@ -53,6 +58,7 @@ class DDAIG(Method):
         "stn": {"stn": True},
         "paper": {
             "channels": 64,
+            "smoothing": 0,
             "neck": 0,
             "lr": 5e-4,
             "backbone_lr": 1,
@@ -89,22 +95,27 @@ class DDAIG(Method):
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
         images, labels, domains = batch.source.inputs, batch.source.labels, batch.source.domains
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                layer.eval()
         changed, _ = self.perturb(images)
         losses = {
             "keep class": F.cross_entropy(self(changed), labels),
             "lose domain": -F.cross_entropy(self.domain_network(changed), domains),
         }
         yield Update(losses, ["generator"])
+        self.train()
 
-        mix = self.config.mix if ctx.progress >= self.config.warm_up else 0
-        losses = {"source": (1 - mix) * F.cross_entropy(self(images), labels)}
-        if mix:
+        if (mix := self.config.mix) and ctx.progress >= self.config.warm_up:
             with torch.no_grad():
                 changed, _ = self.perturb(images)
-            losses["perturbed"] = mix * F.cross_entropy(self(changed), labels)
-        yield Update(losses, ["label"])
+            original, perturbed = (F.cross_entropy(own.logits, labels) for own in self.joint(images, changed))
+            yield Update({"source": (1 - mix) * original, "perturbed": mix * perturbed}, ["label"])
+        else:
+            yield Update({"source": F.cross_entropy(self(images), labels)}, ["label"])
 
-        yield Update({"domain": F.cross_entropy(self.domain_network(images), domains)}, ["domain"])
+        loss = F.cross_entropy(self.domain_network(images), domains, label_smoothing=self.config.smoothing)
+        yield Update({"domain": loss}, ["domain"])
 
     def pictures(self, batch: Batch, ctx: Context) -> Mapping[str, Image.Image]:
         """A row each of originals, perturbations (grey is no change) and results."""
