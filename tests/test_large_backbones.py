@@ -1,8 +1,14 @@
 """Mixed precision, gradient checkpointing, clipping, compiling, running out of memory, and the curves."""
 
+import gc
 import json
+import os
 import shutil
 import signal
+import subprocess
+import sys
+import weakref
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -85,6 +91,43 @@ def test_gradient_checkpointing_changes_no_weight_and_no_statistic(run, tmp_path
     train(**run, grad_checkpointing=True)
     train(**run | {"out": tmp_path / "plain"})
     assert first_difference(run["out"], tmp_path / "plain") is None
+
+
+def test_a_checkpointed_run_leaves_no_weights_for_the_next_cell_to_carry(run):
+    weights = []
+
+    class Watched(TwoPasses):
+        def build(self):
+            super().build()
+            weights.extend(map(weakref.ref, self.backbone.parameters()))
+
+    gc.disable()
+    try:
+        train(**run | {"method": Watched}, grad_checkpointing=True)
+        assert {weight() is None for weight in weights} == {True}
+    finally:
+        gc.enable()
+
+
+_PAGES_AFTER_A_RUN = """
+import sys, dazoo_core
+from dazoo_core.testing import toy_dataset
+from dazoo_core.training.memory import has_huge_pages
+options = {"source": "red", "target": "green", "backbone": "digit-net", "size": 16, "steps": 1, "batch": 4}
+dazoo_core.train(data=toy_dataset(), precision="fp32", tune=sys.argv[1], out=sys.argv[2], **options)
+print(has_huge_pages())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("tune", "huge"), [("all", "True"), ("head", "False")])
+def test_only_a_whole_backbone_in_full_precision_gets_huge_pages(tmp_path, tune, huge):
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    if not setting.exists() or "[never]" in setting.read_text():
+        pytest.skip("This system has no huge pages.")
+    environment = {name: value for name, value in os.environ.items() if name != "THP_MEM_ALLOC_ENABLE"}
+    command = [sys.executable, "-c", _PAGES_AFTER_A_RUN, tune, tmp_path / "run"]
+    assert subprocess.check_output(command, env=environment, text=True).split()[-1] == huge
 
 
 def test_a_recomputed_stage_keeps_only_its_input():

@@ -29,6 +29,7 @@ from dazoo_core.grid.jobs import Outcome
 from dazoo_core.grid.launcher import Launcher, choose_launcher
 from dazoo_core.nn.parallel import world_size
 from dazoo_core.progress import note, progress_bar
+from dazoo_core.run.execution import prepare_memory
 from dazoo_core.run.plan import Plan, cell_columns, make_plan, training_key
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.checkpoint import CHECKPOINT_FILE
@@ -70,6 +71,7 @@ def run_cells(
     engine = choose_launcher(launcher, launcher_options)
     if any(config.tensorboard for config in configs):
         check_tensorboard()
+    prepare_memory(configs)
     planned = plan_cells(configs, out, workspace)
     with interruptible(), hold_folder(out):
         remove_partial_files(out / TRUNKS)

@@ -1,5 +1,6 @@
 """Training once, and leaving a run's folder for each plan that shares the training."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,17 +17,25 @@ from dazoo_core.run.plan import Plan
 from dazoo_core.run.results import write_outcome
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.curve_files import live_curves
-from dazoo_core.training.devices import choose_device, cpu_threads, seeded, tuned_for
+from dazoo_core.training.devices import choose_device, choose_precision, cpu_threads, seeded, tuned_for
 from dazoo_core.training.distributed import from_every_process, on_first_process
+from dazoo_core.training.memory import ask_for_huge_pages
 from dazoo_core.training.selection import Selector
 from dazoo_core.training.trainer import Course, Trainer
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
+_LARGE_BATCH_PIXELS = 2**19
 
 
 def training_threads(config: RunConfig) -> int | None:
     """`None` is all. A head's operations are too small for threads, and one makes it the same on any machine."""
     return config.threads or (1 if config.tune == "head" else None)
+
+
+def prepare_memory(configs: Sequence[RunConfig]) -> None:
+    """Call it before the first tensor is made. Whole backbones in full precision need the most memory."""
+    if any(own.tune == "all" and not choose_precision(own.precision, torch.device("cpu")).training for own in configs):
+        ask_for_huge_pages()
 
 
 def fill_caches(plans: Sequence[Plan], workspace: Workspace) -> None:
@@ -39,15 +48,18 @@ def fill_caches(plans: Sequence[Plan], workspace: Workspace) -> None:
 
 def execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None = None) -> None:
     """Run plans with one `training_key`. Their folders must be held by the caller."""
-    device = choose_device(plans[0].config.device)
-    with _working_on(device):
+    first = plans[0]
+    device = choose_device(first.config.device)
+    with _working_on(device, first.config.tune == "all" and first.batch * first.size**2 >= _LARGE_BATCH_PIXELS):
         _execute(plans, workspace, trunks, device)
+    if first.config.grad_checkpointing or first.config.compile:
+        gc.collect()  # such layers refer to themselves, so a grid would pile up every cell's weights
 
 
 @contextmanager
-def _working_on(device: torch.device) -> Iterator[None]:
+def _working_on(device: torch.device, large: bool = False) -> Iterator[None]:
     try:
-        with tuned_for(device):
+        with tuned_for(device, large):
             yield
     except (MemoryError, RuntimeError) as error:
         said = any(words in str(error) for words in _OUT_OF_MEMORY)

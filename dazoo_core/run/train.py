@@ -10,7 +10,7 @@ from dazoo_core.errors import DazooError, listing
 from dazoo_core.files import hold_folder, read_json, write_json
 from dazoo_core.nn.parallel import world_size
 from dazoo_core.progress import note
-from dazoo_core.run.execution import execute
+from dazoo_core.run.execution import execute, prepare_memory
 from dazoo_core.run.formats import FORMAT, PREDICTIONS_FILE, RESULT_FILE, RUN_FILE
 from dazoo_core.run.model import MODEL_FILE
 from dazoo_core.run.plan import Plan, make_plan
@@ -27,6 +27,7 @@ from dazoo_core.training.interrupts import interruptible
 def train(config: RunConfig | None = None, /, *, workspace: Workspace | None = None, **options: Any) -> Result:
     """Train one model, or go on with the run that is in `out`. Takes a `RunConfig` or its fields."""
     config = RunConfig(**with_data_objects({**(config.given() if config else {}), **options}))
+    prepare_memory([config])
     if config.tensorboard:
         check_tensorboard()
     if config.procs > 1 and world_size() == 1 and not under_torchrun():

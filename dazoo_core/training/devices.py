@@ -1,8 +1,6 @@
 """Choosing the device and precision, and setting the process up for training."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,8 +10,7 @@ from torch import nn
 
 from dazoo_core.errors import DazooError
 from dazoo_core.nn.kernels import channels_last, cpu_abilities, fast_cpu_products
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+from dazoo_core.training.memory import few_page_faults
 
 
 @dataclass(frozen=True)
@@ -89,8 +86,8 @@ def cpu_threads(count: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def tuned_for(device: torch.device) -> Iterator[None]:
-    """Process-wide speed settings, for the length of the block only."""
+def tuned_for(device: torch.device, large: bool = False) -> Iterator[None]:
+    """Process-wide speed settings, for the length of the block only. `large` work must spare memory."""
     if device.type == "cuda":
         before = torch.backends.cudnn.benchmark
         torch.backends.cudnn.benchmark = True
@@ -100,24 +97,7 @@ def tuned_for(device: torch.device) -> Iterator[None]:
         finally:
             torch.backends.cudnn.benchmark = before
     elif device.type == "cpu":
-        with _keeping_freed_memory(), fast_cpu_products():
+        with few_page_faults(large), fast_cpu_products():
             yield
-    else:
-        yield
-
-
-@contextmanager
-def _keeping_freed_memory() -> Iterator[None]:
-    if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
-        # glibc hands large freed tensors back to the system, and each step then pays for the page faults.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-        try:
-            yield
-        finally:  # the values that glibc's own tuning ends at
-            libc.mallopt(_M_MMAP_MAX, 65536)
-            libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-            libc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
     else:
         yield

@@ -1,0 +1,49 @@
+"""Sparing a CPU step its page faults: glibc hands each large freed tensor back to the system.
+
+Keeping freed memory is the fastest cure, but the heap fragments to half as much again as the tensors need. Huge
+pages are nearly as fast and waste nothing, so they serve the runs that need the most memory.
+"""
+
+import ctypes
+import mmap
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+_HUGE_PAGE_SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+_HUGE_PAGE_BYTES = 2**21
+
+
+def ask_for_huge_pages() -> None:
+    """Where the system has them. torch reads this once, when the process makes its first tensor."""
+    with suppress(OSError):
+        if "[never]" not in _HUGE_PAGE_SETTING.read_text():
+            os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+
+def has_huge_pages() -> bool:
+    """Whether torch took them up, which shows only in its starting each large tensor on a page."""
+    probes = [torch.empty(_HUGE_PAGE_BYTES, dtype=torch.uint8, device="cpu") for _ in range(4)]
+    return all(probe.data_ptr() % mmap.PAGESIZE == 0 for probe in probes)
+
+
+@contextmanager
+def few_page_faults(large: bool) -> Iterator[None]:
+    """Keep freed memory inside the block, unless the work is large and its tensors are on huge pages."""
+    if platform.system() != "Linux" or platform.libc_ver()[0] != "glibc" or (large and has_huge_pages()):
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    try:
+        yield
+    finally:  # the values that glibc's own tuning ends at
+        libc.mallopt(_M_MMAP_MAX, 65536)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
