@@ -1,5 +1,7 @@
 """The `dazoo` command. Each subcommand is a thin shell over a public function, loaded on first use."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -89,7 +91,9 @@ def dazoo() -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. Any error ends in one message, unless `--debug` stands anywhere in it."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        atexit.register(gc.freeze)  # or Python's exit spends over a second collecting torch's modules
     try:
         status = dazoo.main([a for a in arguments if a != "--debug"], "dazoo", standalone_mode=False)
     except click.ClickException as error:
