@@ -17,6 +17,7 @@ PARTS = {
         frozen.passes,
         frozen.grid,
         commands.commands,
+        commands.methods,
     )
 }
 

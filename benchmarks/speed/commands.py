@@ -1,4 +1,4 @@
-"""The part that times every other command, from the shell and from Python, on 56 images and on all."""
+"""Parts that time every other command, from the shell and from Python, and every method."""
 
 import json
 import pkgutil
@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import dazoo_core
 
 from .harness import RESNET, Bench, Row
 from .passes import fill_cache
@@ -74,3 +76,12 @@ def commands(bench: Bench) -> Iterator[Row]:
     for use, *seconds in zip(uses, *shell, *python, strict=True):
         small, large, small_call, large_call = (f"{own:.1f} s" for own in seconds)
         yield Row(f"`dazoo {use.words}`, 56 images and all", f"{small}, {large}", f"Python, {small_call}, {large_call}")
+
+
+def methods(bench: Bench) -> Iterator[Row]:
+    """Each method that runs with a frozen trunk: its seconds of training and judging, on one core."""
+    task = "--tasks", "art_painting+photo:cartoon", "--backbones", RESNET, "--tune", "head", "--size", 48
+    bench.dazoo("bench", bench.data, "--methods", "all", *task, "--cached-views", 2, "--out", bench.scratch / "methods")
+    results = (dazoo_core.read_result(file.parent) for file in bench.scratch.glob("methods/runs/*/result.json"))
+    seconds = sorted((result.times["training"], result.cell["method"]) for result in results)
+    yield Row("Methods with `--tune head`", ", ".join(f"{name} {own:.1f} s" for own, name in seconds))

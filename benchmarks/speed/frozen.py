@@ -7,7 +7,7 @@ from csv import DictReader
 import dazoo_core
 
 from .bare_grid import bare_grid
-from .harness import RESNET, Bench, Row, compared
+from .harness import RESNET, Bench, Row, compared, with_peak_memory
 from .passes import bare_forward, fill_cache, large_jpeg
 
 METHODS = ["source-only", "dann", "cdan", "afn", "mdd", "mcc"]
@@ -24,9 +24,9 @@ def passes(bench: Bench) -> Iterator[Row]:
 
     filled = bench.call(fill_cache, data=bench.data, backbone=RESNET, cache="filled")
     yield against_bare(f"Filling the cache, {images:,} images", filled.figures)
-    cold = bench.dazoo("bench", bench.data, *_GRID, "--out", bench.scratch / "cold")
+    cold, peak = with_peak_memory(lambda: bench.dazoo("bench", bench.data, *_GRID, "--out", bench.scratch / "cold"))
     yield against_bare("Grid of 72 cells from an empty cache", cold.seconds)
-    yield Row("the same, peak memory of the largest process", f"{cold.gigabytes:.2f} GB")
+    yield Row("the same, peak memory of all its processes", f"{peak:.2f} GB")
     run = bench.scratch / "predictor"
     task = "--source", "photo", "--target", "cartoon", "--backbone", RESNET, "--tune", "head"
     bench.dazoo("train", bench.data, *task, "--out", run)

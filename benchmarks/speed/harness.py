@@ -4,11 +4,16 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 RESNET = "resnet18.tv_in1k"
 
@@ -34,6 +39,26 @@ def print_rows(rows: Iterable[Row]) -> None:
     print("| Work | dazoo | Against | Ratio |\n|---|---|---|---|")
     for *texts, ratio in rows:
         print(f"| {' | '.join(texts)} | {f'{ratio:.2f}x' if ratio else ''} |", flush=True)
+
+
+def with_peak_memory(work: Callable[[], "Finished"]) -> tuple["Finished", float]:
+    """Also the most gigabytes that all its processes held together, looking once a second."""
+    done = threading.Event()
+
+    def watch() -> int:
+        peak = 0
+        while not done.wait(1):
+            with suppress(psutil.Error):
+                peak = max(peak, sum(own.memory_full_info().pss for own in psutil.Process().children(recursive=True)))
+        return peak
+
+    with ThreadPoolExecutor(1) as pool:
+        peak = pool.submit(watch)
+        try:
+            finished = work()
+        finally:
+            done.set()
+    return finished, peak.result() / 1e9
 
 
 class Finished(NamedTuple):
