@@ -26,7 +26,7 @@ def steps(bench: Bench) -> Iterator[Row]:
     yield Row("Matrix products", ", ".join(f"{rate:.0f} GFLOP/s in {name}" for name, rate in rates.items()))
     photos = bench.data / "photo", bench.data / "cartoon"
     cases = {
-        "ResNet-18": (photos, RESNET, 224, 5),
+        "ResNet-18": (photos, RESNET, 224, 10),
         "ConvNeXt-T": (photos, "convnext_tiny.fb_in22k", 224, 2),
         "ViT-S": (photos, "vit_small_patch16_224.augreg_in21k_ft_in1k", 224, 2),
         "ResNet-18 on 32 px digits": (_digits(bench.scratch / "digits"), RESNET, 32, 20),

@@ -25,8 +25,8 @@ _RESIDENT_BYTES = 512 * 2**20
 
 
 def block_size(size: int, device: torch.device) -> int:
-    """How many images to run at once without gradient. On a CPU, small blocks stay in its caches."""
-    return max(2, min(512, (8 if device.type == "cpu" else 128) * 224**2 // size**2))
+    """How many images to run at once without gradient. On a CPU, more would leave its caches."""
+    return max(2, min(512, (16 if device.type == "cpu" else 128) * 224**2 // size**2))
 
 
 def blocks(positions: Array, length: int) -> Iterator[Array]:

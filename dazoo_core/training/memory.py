@@ -35,12 +35,16 @@ def has_huge_pages() -> bool:
 @contextmanager
 def few_page_faults(large: bool) -> Iterator[None]:
     """Keep freed memory inside the block, unless the work is large and its tensors are on huge pages."""
-    if platform.system() != "Linux" or platform.libc_ver()[0] != "glibc" or (large and has_huge_pages()):
+    if platform.system() != "Linux" or platform.libc_ver()[0] != "glibc":
         yield
         return
     libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    if large and has_huge_pages():
+        libc.mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)  # only smaller tensors are kept, and can leave holes
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+    else:
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
     try:
         yield
     finally:  # the values that glibc's own tuning ends at
