@@ -29,7 +29,11 @@ from PIL import Image
 from torch import Tensor, nn
 
 import dazoo_core
-from dazoo_core import Backbone, Dataset, Domain, RunConfig, Workspace
+import dazoo_core.data
+import dazoo_core.grid
+import dazoo_core.run
+from dazoo_core import Backbone, Dataset, Domain, RunConfig
+from dazoo_core.run import Workspace
 
 CASES = ("pairs", "leave-one-out", "imbalanced", "missing", "fifty", "no-shift")
 _BINS = 15
@@ -107,7 +111,7 @@ def accuracy(data: str, out: Path, cases: str, backbones: str) -> None:
             runs = [
                 RunConfig(data=t, source=n[:-1], target=n[-1:], **shared) for t, n in zip(tasks, names, strict=True)
             ]
-            cells = dazoo_core.run_cells(runs, out / case / "source-only", 1, workspace)
+            cells = dazoo_core.grid.run_cells(runs, out / case / "source-only", 1, workspace)
         found["source-only"] = [_scores(cell.folder, task.domains[-1]) for cell, task in zip(cells, tasks, strict=True)]
         for task, own, base in zip(tasks, *found.values(), strict=True):
             click.echo(f"  {task.name:28}{own[0]:6.1f} against {base[0]:5.1f}")
@@ -129,8 +133,8 @@ def _timed(*arguments: str | Path, cache: Path) -> tuple[float, float]:
 @click.argument("unlabelled", type=Path)
 def time_command(labelled: Path, unlabelled: Path) -> None:
     """Time the command with an empty and a warm cache, beside the bare forward pass over as many images."""
-    count = sum(len(dazoo_core.image_files(folder)) for folder in (labelled, unlabelled))
-    network = dazoo_core.build_backbone(SMALL).network.eval()
+    count = sum(len(dazoo_core.data.image_files(folder)) for folder in (labelled, unlabelled))
+    network = dazoo_core.run.build_backbone(SMALL).network.eval()
     with torch.inference_mode():
         network(images := torch.rand(16, 3, 224, 224))
         started, batches = (time.monotonic(), time.process_time()), min(count // len(images), 12)

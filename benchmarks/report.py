@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 import dazoo_core
-from dazoo_core import CONFUSION_FILE, RESULT_FILE
+from dazoo_core.run import CONFUSION_FILE, RESULT_FILE
 
 
 def toy_grid(out: Path) -> Path:

@@ -14,7 +14,9 @@ from typing import Any
 
 import click
 
-from dazoo_core import Dataset, Domain, RunConfig, bench, load_dataset, read_cells, run_cells, write_text
+from dazoo_core import Dataset, Domain, RunConfig, bench, load_dataset, read_cells
+from dazoo_core.files import write_text
+from dazoo_core.grid import run_cells
 
 PAGE = Path(__file__).parents[1] / "docs" / "zoo.md"
 BASELINE = "source-only"

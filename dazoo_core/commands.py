@@ -12,6 +12,8 @@ from dazoo_core.errors import DazooError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+__all__ = ["config_options", "given", "output", "parse_settings", "print_json"]
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 output = Console(markup=False, highlight=False, emoji=False)

@@ -18,6 +18,8 @@ from pydantic import (
 
 from dazoo_core.settings import Setting
 
+__all__ = ["Commas", "GridConfig", "Names", "Options", "RunConfig", "UserPath"]
+
 DEFAULT_BACKBONE = "resnet50.tv_in1k"
 _SEARCHES: dict[str, list[dict[str, Any]]] = {
     "none": [],

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+__all__ = ["DazooError", "NotApplicableError", "listing", "unknown_name"]
+
 
 class DazooError(Exception):
     """Bad input or a failed run. The message names the cause and the remedy."""

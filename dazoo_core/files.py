@@ -18,6 +18,8 @@ from filelock import FileLock, Timeout
 
 from dazoo_core.errors import DazooError
 
+__all__ = ["digest", "hold_folder", "read_json", "whole_file", "write_csv", "write_json", "write_text"]
+
 PARTIAL = ".partial"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _FLUSHES_AT_ONCE = 32

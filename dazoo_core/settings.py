@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
+__all__ = ["SETTINGS", "Setting"]
+
 Setting = Literal["closed-set", "open-set", "partial", "generalization", "source-free", "clustering"]
 SETTINGS: tuple[Setting, ...] = get_args(Setting)
 LABELLED_SETTINGS: tuple[Setting, ...] = ("closed-set", "open-set", "partial", "generalization", "source-free")

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from dazoo_core import build_backbone
+from dazoo_core.run import build_backbone
 
 FAMILIES = {
     "resnet10t": 32,

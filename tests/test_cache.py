@@ -10,9 +10,12 @@ import pytest
 import safetensors.torch
 
 import dazoo_core
-from dazoo_core import DazooError, Workspace, backbone_features, cache_info, read_domain
-from dazoo_core.data import index, store
+import dazoo_core.data
+import dazoo_core.run
+from dazoo_core import DazooError, read_domain
+from dazoo_core.data import cache_info, index, store
 from dazoo_core.data.store import KEY, Store
+from dazoo_core.run import Workspace, backbone_features
 from dazoo_core.testing.trial import first_difference
 
 
@@ -27,7 +30,7 @@ def folder(toy_folder, tmp_path):
     """Bitmaps, so that all files have one size."""
     (folder := tmp_path / "images").mkdir()
     for at, name in enumerate(["bars", "checks", "columns"]):
-        dazoo_core.open_image(str(toy_folder / "red" / name / "0.png")).save(folder / f"{at}.bmp")
+        dazoo_core.data.open_image(str(toy_folder / "red" / name / "0.png")).save(folder / f"{at}.bmp")
     return folder
 
 
@@ -63,7 +66,7 @@ def test_an_image_that_changes_after_it_was_hashed_is_not_cached(folder):
 def test_changed_weights_in_the_same_file_give_new_features(folder, tmp_path):
     found = []
     for seed in (0, 1, 0):
-        weights = dazoo_core.build_backbone("test_resnet", 32, "random", seed).network.state_dict()
+        weights = dazoo_core.run.build_backbone("test_resnet", 32, "random", seed).network.state_dict()
         safetensors.torch.save_file(weights, tmp_path / "weights.safetensors")
         found.append(features(folder, f"test_resnet@{tmp_path / 'weights.safetensors'}"))
     assert np.array_equal(found[0], found[2]) and not np.allclose(found[0], found[1])
@@ -83,7 +86,7 @@ def test_a_run_is_the_same_without_a_working_cache(quick, tmp_path, cache, monke
         for shard in cache.glob("*/*.safetensors"):
             shard.write_bytes(shard.read_bytes()[:-10])
     else:
-        dazoo_core.clear_cache()
+        dazoo_core.data.clear_cache()
         monkeypatch.setenv(*{"no room": ("DAZOO_CACHE_GB", "0"), "no folder": ("DAZOO_CACHE", __file__)}[fault])
     dazoo_core.train(**quick | {"out": tmp_path / "again"})
     assert first_difference(quick["out"], tmp_path / "again") is None

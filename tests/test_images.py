@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dazoo_core import DazooError, content_keys, open_image, read_domain
+from dazoo_core import DazooError, read_domain
+from dazoo_core.data import content_keys, open_image
 from dazoo_core.data.index import verified_keys
 
 ORANGE, GREY, WHITE = (240, 128, 16), (128, 128, 128), (255, 255, 255)

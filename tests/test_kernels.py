@@ -5,7 +5,7 @@ import timm
 import torch
 from torch import nn
 
-from dazoo_core import Dropout
+from dazoo_core.nn import Dropout
 from dazoo_core.nn.kernels import fast_cpu_products, with_batch_norm_folded
 
 

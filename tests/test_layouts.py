@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dazoo_core
-from dazoo_core import DazooError, list_entries, load_dataset
+from dazoo_core import DazooError, load_dataset
+from dazoo_core.data import list_entries
 from dazoo_core.testing import toy_dataset, write_folders
 from dazoo_core.testing.trial import first_difference
 

@@ -1,6 +1,7 @@
 """What each distribution imports and declares."""
 
 import ast
+import importlib
 import sys
 import tomllib
 from importlib import metadata
@@ -14,6 +15,8 @@ import dazoo_core
 
 ROOT = Path(__file__).parents[1]
 PLUGINS = sorted(path.parent for path in ROOT.glob("plugins/*/pyproject.toml"))
+NAMESPACES = "commands config data errors files grid interfaces nn progress records run settings testing"
+PUBLIC_MODULES = {"dazoo_core", *(f"dazoo_core.{name}" for name in NAMESPACES.split())}
 PROVIDERS = metadata.packages_distributions()
 
 
@@ -42,8 +45,14 @@ def imports(folder):
 @pytest.mark.parametrize("folder", PLUGINS, ids=lambda folder: folder.name)
 def test_a_plugin_imports_only_the_public_api(folder):
     for module, names in imports(folder):
-        assert not module.startswith("dazoo_core.")
-        assert module != "dazoo_core" or set(names) <= set(dazoo_core.__all__)
+        if module.partition(".")[0] == "dazoo_core":
+            assert module in PUBLIC_MODULES
+            public = importlib.import_module(module).__all__
+            assert [name for name in names if name not in public and f"{module}.{name}" not in PUBLIC_MODULES] == []
+
+
+def test_the_top_level_stays_small_enough_to_learn():
+    assert len(dazoo_core.__all__) <= 70
 
 
 @pytest.mark.parametrize("folder", [ROOT, *PLUGINS], ids=["core", *(folder.name for folder in PLUGINS)])

@@ -18,6 +18,7 @@ import torch
 import torch.nn.functional as F
 
 import dazoo_core
+import dazoo_core.data
 from dazoo_core import DazooError, Method, load, load_dataset, train
 from dazoo_core.grid.local import LocalLauncher
 from dazoo_core.testing.trial import first_difference
@@ -132,7 +133,7 @@ def test_05_clutter_is_no_data_and_a_cut_off_image_is_named(own, quick):
         shutil.copytree(own / "green/bars", folder / ".ipynb_checkpoints")
     assert {d.name: sorted(set(d.labels)) for d in load_dataset(own).domains} == {"green": CLASSES, "red": CLASSES}
     cut = own / "red/bars/cut.jpg"
-    dazoo_core.open_image(str(own / "red/bars/0.png")).resize((64, 64)).save(cut)
+    dazoo_core.data.open_image(str(own / "red/bars/0.png")).resize((64, 64)).save(cut)
     cut.write_bytes(cut.read_bytes()[:-200])
     with pytest.raises(DazooError, match=r"1 of the images .*cut\.jpg"):
         train(**quick)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from dazoo_core import DazooError, bench, read_cells, read_result, train, write_text
-from dazoo_core.files import written_together
+from dazoo_core import DazooError, bench, read_cells, read_result, train
+from dazoo_core.files import write_text, written_together
 from dazoo_core.testing.trial import first_difference
 
 

@@ -9,7 +9,8 @@ import pytest
 import timm
 import torch
 
-from dazoo_core import Workspace, dry_run, load_study
+from dazoo_core import dry_run, load_study
+from dazoo_core.run import Workspace
 
 write_miniature = pytest.importorskip("dazoo_plugin_datasets.miniature").write_miniature
 

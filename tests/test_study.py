@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import dazoo_core
-from dazoo_core import DazooError, GridConfig, Method, MethodConfig, Needs, grid_cells, load_study
+from dazoo_core import DazooError, GridConfig, Method, MethodConfig, Needs, load_study
+from dazoo_core.grid import grid_cells
 from dazoo_core.grid.rehearsal import step_cost
 from dazoo_core.run.plan import make_plan
 from dazoo_core.run.shapes import DryWorkspace

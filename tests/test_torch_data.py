@@ -9,6 +9,7 @@ from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 import dazoo_core
+import dazoo_core.data
 from dazoo_core import DazooError, from_torch
 from dazoo_core.data import torch_data
 
@@ -35,7 +36,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_torch_dataset_gives_the_images_and_classes_of_its_folder(toy_folder, kind):
     def content(domain):
-        read = domain.reader or (lambda at: dazoo_core.open_image(domain.paths[at]))
+        read = domain.reader or (lambda at: dazoo_core.data.open_image(domain.paths[at]))
         return sorted((label, read(at).tobytes()) for at, label in enumerate(domain.labels))
 
     (domain,) = from_torch({"red": KINDS[kind](toy_folder / "red")}).domains

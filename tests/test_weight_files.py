@@ -9,7 +9,8 @@ import timm
 import torch
 
 import dazoo_core
-from dazoo_core import DazooError, NotApplicableError, build_backbone
+from dazoo_core import DazooError, NotApplicableError
+from dazoo_core.run import build_backbone
 from dazoo_core.testing.toy import CLASSES
 
 

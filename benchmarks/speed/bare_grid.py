@@ -12,7 +12,9 @@ import torch
 from torch import Tensor, nn
 
 import dazoo_core
-from dazoo_core import Batch, Encoder, LabelledRows, Rows, Task
+import dazoo_core.run
+from dazoo_core import Batch, Encoder, Task
+from dazoo_core.interfaces import LabelledRows, Rows
 from dazoo_core.plugins.registry import registry
 
 _STEPS, _BATCH = 500, 32
@@ -25,7 +27,7 @@ def bare_grid(data: str, backbone: str, methods: list[str], seeds: int) -> dict[
         assert domain.labels
         classes = sorted(set(map(str, domain.labels)))
         labels = torch.tensor([classes.index(str(label)) for label in domain.labels])
-        domains.append((torch.from_numpy(dazoo_core.backbone_features(backbone, domain)), labels))
+        domains.append((torch.from_numpy(dazoo_core.run.backbone_features(backbone, domain)), labels))
     pairs = list(itertools.permutations(domains, 2))
 
     def trial(threads: int) -> float:

@@ -13,6 +13,8 @@ from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 import dazoo_core
+import dazoo_core.data
+import dazoo_core.run
 from dazoo_core.data.images import to_square
 from dazoo_core.training.devices import tuned_for
 
@@ -46,7 +48,7 @@ def plain_evaluation(folder: str, backbone: str, size: int) -> float:
 
 def fill_cache(data: str, backbone: str) -> float:
     """Listing, hashing, decoding and the frozen trunk."""
-    features, workspace = dazoo_core.backbone_features, dazoo_core.Workspace()
+    features, workspace = dazoo_core.run.backbone_features, dazoo_core.run.Workspace()
     started = time.perf_counter()
     for domain in dazoo_core.load_dataset(data).domains:
         features(backbone, domain, workspace=workspace)
@@ -60,7 +62,7 @@ def large_jpeg(folder: str) -> dict[str, float]:
     file = str(Path(folder, "large.jpg"))
     Image.fromarray(np.asarray(shapes) + random.integers(0, 12, (3000, 4000, 1), np.uint8)).save(file, quality=90)
     ways = {
-        "dazoo": lambda: to_square(dazoo_core.open_image(file, 256), 256),
+        "dazoo": lambda: to_square(dazoo_core.data.open_image(file, 256), 256),
         "pillow": lambda: np.asarray(Image.open(file).convert("RGB").resize((256, 256), Image.Resampling.BILINEAR)),
     }
     return {name: min(timeit.repeat(way, number=1, repeat=7)) for name, way in ways.items()}

@@ -9,10 +9,10 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from dazoo_core.builtins.cutting import layers_before
 from dazoo_core.builtins.weights import load_weights
 from dazoo_core.errors import DazooError, unknown_name
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest
+from dazoo_core.nn.cutting import layers_before
 
 _STAGE_CONTAINERS = ("stages", "blocks", "layers")
 _LARGEST_NATIVE_SIZE = 384

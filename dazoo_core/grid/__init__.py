@@ -1,1 +1,5 @@
 """Many runs in one folder: which cells there are, which still need running, and their table."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

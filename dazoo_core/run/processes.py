@@ -14,7 +14,7 @@ import torch
 
 from dazoo_core.errors import DazooError
 from dazoo_core.progress import is_silent, quiet
-from dazoo_core.training.devices import choose_device
+from dazoo_core.training.devices import choose_device as choose_device
 from dazoo_core.training.distributed import LostContactError, process_group
 from dazoo_core.training.interrupts import interruptible
 from dazoo_core.workers import Reply, WorkerDiedError, Workers

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dazoo_core import config_options, given, output
+from dazoo_core.commands import config_options, given, output
 from dazoo_plugin_adapt.config import AdaptConfig
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from dazoo_core import Options
+from dazoo_core.config import Options
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:[.]\d*)?|[.]\d+)\s*(hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s)\s*"

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dazoo_core import PREDICTIONS_FILE, RESULT_FILE, DazooError, backbone_label, digest, listing, read_json, write_json
+from dazoo_core import DazooError
+from dazoo_core.errors import listing
+from dazoo_core.files import digest, read_json, write_json
+from dazoo_core.run import PREDICTIONS_FILE, RESULT_FILE, backbone_label
 from dazoo_plugin_adapt.job import Job
 from dazoo_plugin_adapt.outcome import OUTCOME_FILE, PAGE_FILE
 from dazoo_plugin_adapt.trials import TRIALS

@@ -9,17 +9,10 @@ from typing import Any
 
 from PIL import Image
 
-from dazoo_core import (
-    Dataset,
-    DazooError,
-    Domain,
-    RunConfig,
-    Workspace,
-    image_files,
-    load_dataset,
-    name_key,
-    open_image,
-)
+from dazoo_core import Dataset, DazooError, Domain, RunConfig, load_dataset
+from dazoo_core.data import image_files, open_image
+from dazoo_core.interfaces import name_key
+from dazoo_core.run import Workspace
 from dazoo_plugin_adapt.config import AdaptConfig
 
 

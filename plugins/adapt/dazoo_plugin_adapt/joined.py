@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dazoo_core import Backbone, BackboneRequest, DazooError, build_backbone
+from dazoo_core import Backbone, BackboneRequest, DazooError
+from dazoo_core.run import build_backbone
 
 _SMALLEST = ("digit-net", "digit-net")
 

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import jinja2
 
-from dazoo_core import Domain, Prediction, duration, write_text
+from dazoo_core import Domain, Prediction
+from dazoo_core.files import write_text
+from dazoo_core.progress import duration
 from dazoo_plugin_adapt.job import read_image
 from dazoo_plugin_adapt.outcome import Adaptation
 

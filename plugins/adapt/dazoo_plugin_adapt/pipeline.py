@@ -10,19 +10,12 @@ from dazoo_plugin_frozen.method import FrozenConfig
 from dazoo_plugin_frozen.source import Source
 from torch import Tensor
 
-from dazoo_core import (
-    Cell,
-    Domain,
-    Workspace,
-    backbone_features,
-    hold_folder,
-    note,
-    proxy_a_distance,
-    read_json,
-    strided,
-    train,
-    write_json,
-)
+from dazoo_core import Cell, Domain, train
+from dazoo_core.files import hold_folder, read_json, write_json
+from dazoo_core.interfaces import strided
+from dazoo_core.nn import proxy_a_distance
+from dazoo_core.progress import note
+from dazoo_core.run import Workspace, backbone_features
 from dazoo_plugin_adapt.backbones import choose_backbones, used_backbones
 from dazoo_plugin_adapt.config import AdaptConfig
 from dazoo_plugin_adapt.consensus import Ballot, hold_ballot

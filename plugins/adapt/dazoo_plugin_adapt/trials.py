@@ -9,17 +9,10 @@ import torch
 from dazoo_plugin_frozen.method import GraphSelfTraining
 from torch import Tensor
 
-from dazoo_core import (
-    PREDICTIONS_FILE,
-    Cell,
-    DazooError,
-    Prediction,
-    RunConfig,
-    available,
-    method_class,
-    note,
-    run_cells,
-)
+from dazoo_core import Cell, DazooError, Prediction, RunConfig, available
+from dazoo_core.grid import run_cells
+from dazoo_core.progress import note
+from dazoo_core.run import PREDICTIONS_FILE, method_class
 from dazoo_plugin_adapt.job import Job
 
 BASELINE, MAIN = "source-only", "graph-self-training"

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from dazoo_core import Cell, DazooError, run_cells
+from dazoo_core import Cell, DazooError
+from dazoo_core.grid import run_cells
 from dazoo_plugin_adapt.backbones import seconds_an_image
 from dazoo_plugin_adapt.job import Job
 from dazoo_plugin_adapt.trials import BASELINE, TRIALS

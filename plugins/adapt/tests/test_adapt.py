@@ -8,7 +8,9 @@ from dazoo_plugin_adapt import AdaptConfig, adapt, backbones, pipeline, trials, 
 from dazoo_plugin_adapt.job import Job
 
 import dazoo_core
-from dazoo_core import DazooError, Workspace
+import dazoo_core.run
+from dazoo_core import DazooError
+from dazoo_core.run import Workspace
 from dazoo_core.testing import toy_dataset, write_folders
 
 SMALL = {"backbones": "digit-net", "size": 16, "device": "cpu"}
@@ -146,7 +148,7 @@ def test_another_run_is_never_overwritten(toy_folder, tmp_path):
 
 
 def test_joined_backbones_count_alike():
-    joined = dazoo_core.build_backbone("joined:digit-net+test_vit", 32, "random")
-    width = dazoo_core.build_backbone("digit-net", 32).split("head")[1].width
+    joined = dazoo_core.run.build_backbone("joined:digit-net+test_vit", 32, "random")
+    width = dazoo_core.run.build_backbone("digit-net", 32).split("head")[1].width
     first, second = joined.network.eval()(torch.rand(2, 3, 32, 32)).tensor_split([width], dim=1)
     torch.testing.assert_close(first.norm(dim=1), second.norm(dim=1))

@@ -8,18 +8,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dazoo_core import (
-    AdversarialConfig,
-    Batch,
-    Context,
-    Heads,
-    Method,
-    Needs,
-    Update,
-    Updates,
-    ramp,
-    weighted_cross_entropy,
-)
+from dazoo_core import AdversarialConfig, Batch, Context, Method, Needs, Update, Updates, ramp
+from dazoo_core.nn import Heads, weighted_cross_entropy
 
 _CONCENTRATION_RATE = 0.05
 

@@ -6,7 +6,8 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from dazoo_core import AdversarialConfig, Batch, Context, Stage, Updates, domain_loss, ramp, weighted_cross_entropy
+from dazoo_core import AdversarialConfig, Batch, Context, Stage, Updates, domain_loss, ramp
+from dazoo_core.nn import weighted_cross_entropy
 from dazoo_plugin_adversarial.base import Adversarial
 
 

@@ -9,7 +9,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dazoo_core import Batch, Context, Dropout, Method, MethodConfig, Updates, dense
+from dazoo_core import Batch, Context, Method, MethodConfig, Updates, dense
+from dazoo_core.nn import Dropout
 
 
 class AFNConfig(MethodConfig):

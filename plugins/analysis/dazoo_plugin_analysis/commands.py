@@ -10,7 +10,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from dazoo_core import config_options, given, output, print_json
+from dazoo_core.commands import config_options, given, output, print_json
 
 from .config import EmbedConfig, RankConfig
 

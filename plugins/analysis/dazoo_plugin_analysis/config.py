@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from dazoo_core import Commas, Options, UserPath
+from dazoo_core.config import Commas, Options, UserPath
 
 Names = Annotated[tuple[str, ...], Commas]
 

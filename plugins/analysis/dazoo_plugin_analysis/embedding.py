@@ -12,18 +12,11 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
-from dazoo_core import (
-    DazooError,
-    Domain,
-    Workspace,
-    backbone_features,
-    load_dataset,
-    name_key,
-    proxy_a_distance,
-    read_result,
-    run_features,
-    write_csv,
-)
+from dazoo_core import DazooError, Domain, load_dataset, read_result
+from dazoo_core.files import write_csv
+from dazoo_core.interfaces import name_key
+from dazoo_core.nn import proxy_a_distance
+from dazoo_core.run import Workspace, backbone_features, run_features
 
 from .config import EmbedConfig
 from .picture import FORMATS, draw

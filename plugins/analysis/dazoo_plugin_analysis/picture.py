@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
-from dazoo_core import whole_file
+from dazoo_core.files import whole_file
 
 FORMATS = (".png", ".pdf", ".svg")
 _UNLABELLED = (0.75, 0.75, 0.75, 1.0)

@@ -6,18 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dazoo_core import (
-    Dataset,
-    DazooError,
-    Domain,
-    Workspace,
-    backbone_features,
-    backbone_profile,
-    check_backbones,
-    load_dataset,
-    logme,
-    name_key,
-)
+from dazoo_core import Dataset, DazooError, Domain, load_dataset
+from dazoo_core.interfaces import name_key
+from dazoo_core.nn import logme
+from dazoo_core.run import Workspace, backbone_features, backbone_profile, check_backbones
 
 from .config import RankConfig
 from .sampling import part

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dazoo_core import logme, proxy_a_distance
+from dazoo_core.nn import logme, proxy_a_distance
 from dazoo_core.testing import reference_case
 
 

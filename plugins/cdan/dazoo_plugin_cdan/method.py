@@ -16,11 +16,11 @@ from dazoo_core import (
     Method,
     Needs,
     Updates,
-    certainty_weights,
     domain_loss,
     ramp,
     reverse_gradient,
 )
+from dazoo_core.nn import certainty_weights
 
 _WIDEST_FULL_MAP = 4096
 

@@ -14,7 +14,9 @@ from open_clip.modified_resnet import ModifiedResNet
 from open_clip.transformer import VisionTransformer
 from torch import Tensor, nn
 
-from dazoo_core import BackboneRequest, DazooError, ImageTextBackbone, layers_before, unknown_name
+from dazoo_core import BackboneRequest, DazooError, ImageTextBackbone
+from dazoo_core.errors import unknown_name
+from dazoo_core.nn import layers_before
 
 _DEFAULT_MODEL = "ViT-B-32.openai"
 _FEATURE_LENGTH = 10.0

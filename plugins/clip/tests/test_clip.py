@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import dazoo_core
-from dazoo_core import DazooError, build_backbone
+from dazoo_core import DazooError
+from dazoo_core.run import build_backbone
 
 TEXT = {"context_length": 16, "width": 16, "heads": 2, "layers": 1}
 VISION = {

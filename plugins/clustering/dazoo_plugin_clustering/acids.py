@@ -6,7 +6,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import Batch, Context, Needs, Rows, Stage, Updates
+from dazoo_core import Batch, Context, Needs, Stage, Updates
+from dazoo_core.interfaces import Rows
 from dazoo_plugin_clustering.iic import IIC, VIEWS, IICConfig
 from dazoo_plugin_clustering.losses import domain_joint, harden, mutual_information, smooth, view_joint
 

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import Batch, Context, DazooError, Needs, Rows, Stage, Updates, dense
+from dazoo_core import Batch, Context, DazooError, Needs, Stage, Updates, dense
+from dazoo_core.interfaces import Rows
 from dazoo_plugin_clustering.base import Clustering, ClusteringConfig
 from dazoo_plugin_clustering.losses import mutual_information, view_joint
 

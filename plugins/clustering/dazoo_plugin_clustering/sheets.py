@@ -13,7 +13,11 @@ import click
 from PIL import Image, ImageDraw, ImageOps
 
 import dazoo_core
-from dazoo_core import DazooError, output, progress_bar, whole_file
+import dazoo_core.data
+from dazoo_core import DazooError
+from dazoo_core.commands import output
+from dazoo_core.files import whole_file
+from dazoo_core.progress import progress_bar
 
 IMAGES, MAX_IMAGES = 64, 1024
 _TILE, _GAP, _TITLE, _LEAST_COLUMNS = 96, 2, 24, 4
@@ -78,7 +82,7 @@ def _reader(data: Any, targets: Sequence[str]) -> Callable[[str], Image.Image]:
         try:
             if not Path(path).is_file() and path in drawn():
                 return drawn()[path]().convert("RGB")
-            return dazoo_core.open_image(path, _TILE)
+            return dazoo_core.data.open_image(path, _TILE)
         except (OSError, ValueError, DazooError) as error:
             raise DazooError(f"Cannot read {path} ({error}). Put the images back where the run found them.") from error
 

@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from dazoo_core import Batch, Encoder, Rows, Task
+from dazoo_core import Batch, Encoder, Task
+from dazoo_core.interfaces import Rows
 from dazoo_core.testing import assert_matches_reference, reference_case
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dazoo_core import Dataset, DazooError, Domain, listing, name_key, note, subfolders
+from dazoo_core import Dataset, DazooError, Domain, subfolders
+from dazoo_core.errors import listing
+from dazoo_core.interfaces import name_key
+from dazoo_core.progress import note
 
 _DEPTH = 3
 

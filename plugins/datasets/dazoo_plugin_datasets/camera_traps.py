@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from dazoo_core import DazooError, Domain, Split, name_key
+from dazoo_core import DazooError, Domain
+from dazoo_core.interfaces import Split, name_key
 from dazoo_plugin_datasets import classes
 from dazoo_plugin_datasets.benchmark import Part, Place
 from dazoo_plugin_datasets.folders import Row, class_folders, each, from_rows

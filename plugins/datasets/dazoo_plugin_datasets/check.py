@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dazoo_core import UNREADABLE, Dataset, Domain, content_keys, load_dataset, name_key, unreadable_images
+from dazoo_core import Dataset, Domain, load_dataset
+from dazoo_core.data import UNREADABLE, content_keys, unreadable_images
+from dazoo_core.interfaces import name_key
 from dazoo_plugin_datasets.benchmarks import BENCHMARKS
 
 UNLABELLED = "(unlabelled)"

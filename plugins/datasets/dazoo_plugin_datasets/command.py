@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 from rich.cells import cell_len
 
-from dazoo_core import listing, print_json
+from dazoo_core.commands import print_json
+from dazoo_core.errors import listing
 
 if TYPE_CHECKING:
     from dazoo_plugin_datasets.check import DataReport

@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dazoo_core import DazooError, Domain, Split, image_files, list_entries
+from dazoo_core import DazooError, Domain
+from dazoo_core.data import image_files, list_entries
+from dazoo_core.interfaces import Split
 from dazoo_plugin_datasets.benchmark import Part, Place
 from dazoo_plugin_datasets.folders import Row, class_folders, from_rows, list_file, subset
 

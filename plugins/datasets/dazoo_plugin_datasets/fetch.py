@@ -13,7 +13,11 @@ import pooch
 import requests
 from filelock import FileLock
 
-from dazoo_core import DazooError, dataset_name, listing, name_key, note, progress_bar, unknown_name
+from dazoo_core import DazooError
+from dazoo_core.data import dataset_name
+from dazoo_core.errors import listing, unknown_name
+from dazoo_core.interfaces import name_key
+from dazoo_core.progress import note, progress_bar
 from dazoo_plugin_datasets.benchmark import Benchmark, Download
 from dazoo_plugin_datasets.benchmarks import BENCHMARKS
 

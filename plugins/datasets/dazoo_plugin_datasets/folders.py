@@ -9,7 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dazoo_core import DazooError, Domain, Split, list_entries, load_dataset, name_key, note, read_domain
+from dazoo_core import DazooError, Domain, load_dataset, read_domain
+from dazoo_core.data import list_entries
+from dazoo_core.interfaces import Split, name_key
+from dazoo_core.progress import note
 from dazoo_plugin_datasets import classes
 from dazoo_plugin_datasets.benchmark import Part, Place, Reader
 

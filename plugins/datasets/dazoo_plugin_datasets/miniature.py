@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dazoo_core import dataset_name, name_key, unknown_name
+from dazoo_core.data import dataset_name
+from dazoo_core.errors import unknown_name
+from dazoo_core.interfaces import name_key
 from dazoo_plugin_datasets import classes
 
 BIRDS = ("001.Black_footed_Albatross", "002.Laysan_Albatross", "003.Sooty_Albatross")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dazoo_core import DazooError, Domain, image_files
+from dazoo_core import DazooError, Domain
+from dazoo_core.data import image_files
 from dazoo_plugin_datasets.benchmark import Part, Place
 
 _JUNK = -1

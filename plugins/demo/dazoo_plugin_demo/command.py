@@ -6,7 +6,9 @@ from pathlib import Path
 import click
 
 import dazoo_core
-from dazoo_core import note, output
+import dazoo_core.grid
+from dazoo_core.commands import output
+from dazoo_core.progress import note
 
 METHODS = ("source-only", "dann", "cdan", "mcc")
 
@@ -33,7 +35,7 @@ def demo_command(out: str | None) -> None:
     """Train on white-on-black handwritten digits, and adapt to unlabelled coloured ones."""
     with tempfile.TemporaryDirectory() as scratch:
         cells = demo(out or scratch)
-    for table in dazoo_core.summary_tables(cells):
+    for table in dazoo_core.grid.summary_tables(cells):
         output.print(table)
     for cell in cells:
         if cell.status == "failed":

@@ -5,7 +5,8 @@ import functools
 import torch.nn.functional as F
 from pydantic import Field
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Setting, Updates
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates
+from dazoo_core.settings import Setting
 from dazoo_plugin_discrepancy.distances import covariance_distance, mean_over_pairs
 
 _BETWEEN_SOURCES = Needs(target=False, sources=2, balanced=True, trainable_features=True)

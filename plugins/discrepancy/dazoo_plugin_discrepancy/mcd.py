@@ -7,19 +7,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dazoo_core import (
-    Batch,
-    Context,
-    Heads,
-    Method,
-    MethodConfig,
-    Needs,
-    Update,
-    Updates,
-    dense,
-    mean_vote,
-    weighted_cross_entropy,
-)
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Update, Updates, dense
+from dazoo_core.nn import Heads, mean_vote, weighted_cross_entropy
 from dazoo_plugin_discrepancy.distances import disagreement, moment_distance
 
 

@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, dense, mean_vote, ramp
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, dense, ramp
+from dazoo_core.nn import mean_vote
 from dazoo_plugin_discrepancy.distances import disagreement, gaussian_kernel, mmd
 
 

@@ -11,7 +11,9 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from dazoo_core import DazooError, Model, load, unknown_name, whole_file
+from dazoo_core import DazooError, Model, load
+from dazoo_core.errors import unknown_name
+from dazoo_core.files import whole_file
 from dazoo_plugin_export.formats import FORMATS
 
 TOLERANCE = 1e-4

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dazoo_core import refine_centres, strided
+from dazoo_core.interfaces import strided
+from dazoo_core.nn import refine_centres
 from dazoo_plugin_frozen.labelling import Labeller
 from dazoo_plugin_frozen.linear import centred, class_means, one_hot, ranks
 

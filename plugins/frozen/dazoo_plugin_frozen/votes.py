@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from dazoo_core import DazooError, digest, load_tensors, save_tensors
+from dazoo_core import DazooError
+from dazoo_core.files import digest
+from dazoo_core.nn import load_tensors, save_tensors
 
 
 class Votes(NamedTuple):

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Needs, NotApplicableError, Updates, gather, share
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, NotApplicableError, Updates
+from dazoo_core.nn import gather, share
 
 
 class MixStyleConfig(MethodConfig):

@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Updates, certainty_weights
+from dazoo_core import Batch, Context, Method, MethodConfig, Updates
+from dazoo_core.nn import certainty_weights
 
 
 class MCCConfig(MethodConfig):

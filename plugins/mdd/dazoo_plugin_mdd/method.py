@@ -5,18 +5,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import (
-    Batch,
-    Context,
-    Dropout,
-    Method,
-    MethodConfig,
-    Updates,
-    dense,
-    log_complement,
-    ramp,
-    reverse_gradient,
-)
+from dazoo_core import Batch, Context, Method, MethodConfig, Updates, dense, ramp, reverse_gradient
+from dazoo_core.nn import Dropout, log_complement
 
 
 class MDDConfig(MethodConfig):

@@ -9,7 +9,8 @@ from pathlib import Path
 import ray
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from dazoo_core import DazooError, Job, Launcher, Outcome, Runner
+from dazoo_core import DazooError, Job, Launcher
+from dazoo_core.grid import Outcome, Runner
 from dazoo_plugin_ray.connection import connected
 from dazoo_plugin_ray.pool import Pool
 

@@ -12,7 +12,8 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from dazoo_core import DazooError, Job, Outcome
+from dazoo_core import DazooError, Job
+from dazoo_core.grid import Outcome
 
 _SAVING_SECONDS = 120
 _POLL_SECONDS = 0.5

@@ -7,7 +7,10 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from dazoo_core import LAST, ORACLE, Cell, DazooError, listing, pools, unknown_name
+from dazoo_core import Cell, DazooError
+from dazoo_core.errors import listing, unknown_name
+from dazoo_core.grid import pools
+from dazoo_core.interfaces import LAST, ORACLE
 from dazoo_plugin_report.blocks import ORACLE_MARK, Report, Section, count
 from dazoo_plugin_report.config import FORMATS, ReportConfig
 from dazoo_plugin_report.group import Group, groups

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from dazoo_core import config_options, given, note, output
+from dazoo_core.commands import config_options, given, output
+from dazoo_core.progress import note
 from dazoo_plugin_report.config import ReportConfig
 
 

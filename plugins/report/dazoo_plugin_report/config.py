@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from dazoo_core import Among, Names, Options, UserPath
+from dazoo_core.config import Names, Options, UserPath
+from dazoo_core.grid import Among
 
 FORMATS = ("html", "markdown", "latex", "csv")
 

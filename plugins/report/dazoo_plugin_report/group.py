@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dazoo_core import CHOSEN, Among, Cell, choose, method_label, name_key
+from dazoo_core import Cell, choose
+from dazoo_core.grid import CHOSEN, Among, method_label
+from dazoo_core.interfaces import name_key
 from dazoo_plugin_report.blocks import NOTHING, Entry, Row, Table, with_best
 from dazoo_plugin_report.config import ReportConfig
 from dazoo_plugin_report.reading import backbone_names

@@ -5,7 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dazoo_core import RESULT_FILE, Cell, DazooError, method_label, name_key, read_cells, read_json, unknown_name
+from dazoo_core import Cell, DazooError, read_cells
+from dazoo_core.errors import unknown_name
+from dazoo_core.files import read_json
+from dazoo_core.grid import method_label
+from dazoo_core.interfaces import name_key
+from dazoo_core.run import RESULT_FILE
 from dazoo_plugin_report.config import ReportConfig
 
 _STUDY_FILE = "study.json"

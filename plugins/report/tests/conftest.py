@@ -1,6 +1,6 @@
 import pytest
 
-from dazoo_core import write_json
+from dazoo_core.files import write_json
 
 
 @pytest.fixture

@@ -5,7 +5,9 @@ import pytest
 from dazoo_plugin_report.api import report
 from scipy import stats
 
-from dazoo_core import DazooError, read_cells, summary_tables, write_json
+from dazoo_core import DazooError, read_cells
+from dazoo_core.files import write_json
+from dazoo_core.grid import summary_tables
 
 MAIN, GAIN, LOSS = "Backbones and methods", "Gain over source-only", "What each rule loses to the oracle"
 

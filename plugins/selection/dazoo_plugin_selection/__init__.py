@@ -1,6 +1,7 @@
 """Rules that choose a checkpoint, a method or its options without target labels."""
 
-from dazoo_core import MetricSpec, Setting, hookimpl
+from dazoo_core import MetricSpec, hookimpl
+from dazoo_core.settings import Setting
 
 _WITH_SOURCE: tuple[Setting, ...] = ("closed-set", "open-set", "partial")
 _WITH_TARGET: tuple[Setting, ...] = (*_WITH_SOURCE, "source-free", "clustering")

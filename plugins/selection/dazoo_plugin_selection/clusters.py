@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dazoo_core import FrozenFeatures, Metric, Outputs, entropy
+from dazoo_core import Metric, Outputs, entropy
+from dazoo_core.interfaces import FrozenFeatures
 
 _LEAST_ROWS, _MOST_ROWS, _ROWS_A_CLUSTER = 1024, 4096, 16
 _MOST_ITERATIONS = 30

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_mutual_info_score
 
-from dazoo_core import FrozenFeatures, Outputs, load_metric
+from dazoo_core import Outputs
+from dazoo_core.interfaces import FrozenFeatures, load_metric
 from dazoo_core.testing import reference_case
 
 RULES = ("entropy", "bnm", "snd", "dev", "class-ami", "fine-ami", "ensemble", "information-maximisation")

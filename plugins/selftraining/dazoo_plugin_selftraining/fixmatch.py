@@ -4,7 +4,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, weighted_cross_entropy
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates
+from dazoo_core.nn import weighted_cross_entropy
 
 
 class FixMatchConfig(MethodConfig):

@@ -6,18 +6,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import (
-    Batch,
-    Context,
-    Heads,
-    Method,
-    MethodConfig,
-    Needs,
-    Stage,
-    Updates,
-    mean_vote,
-    weighted_cross_entropy,
-)
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Stage, Updates
+from dazoo_core.nn import Heads, mean_vote, weighted_cross_entropy
 
 _DISPUTED = -1
 

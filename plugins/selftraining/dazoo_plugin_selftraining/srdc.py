@@ -7,18 +7,8 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import (
-    Batch,
-    Context,
-    Method,
-    MethodConfig,
-    Stage,
-    Updates,
-    class_means,
-    ramp,
-    refine_centres,
-    weighted_cross_entropy,
-)
+from dazoo_core import Batch, Context, Method, MethodConfig, Stage, Updates, ramp
+from dazoo_core.nn import class_means, refine_centres, weighted_cross_entropy
 
 _KMEANS_ROUNDS = 5
 

@@ -14,7 +14,9 @@ from unittest import mock
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
-from dazoo_core import DazooError, Job, Launcher, Outcome, Runner, note
+from dazoo_core import DazooError, Job, Launcher
+from dazoo_core.grid import Outcome, Runner
+from dazoo_core.progress import note
 from dazoo_plugin_slurm.queues import WARNING_SECONDS, LocalQueue, Queue, SlurmQueue
 from dazoo_plugin_slurm.tasks import Task, take_reports
 

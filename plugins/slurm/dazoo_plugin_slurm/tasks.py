@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dazoo_core import Job, Outcome, read_json, write_json, write_text
+from dazoo_core import Job
+from dazoo_core.files import read_json, write_json, write_text
+from dazoo_core.grid import Outcome
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from pydantic import Field
 from torch import Tensor
 from torch.optim import Optimizer
 
-from dazoo_core import Batch, Context, Needs, Stage, Update, Updates, entropy, information, refine_centres
+from dazoo_core import Batch, Context, Needs, Stage, Update, Updates, entropy, information
+from dazoo_core.nn import refine_centres
 from dazoo_plugin_sourcefree.base import SourceFree, SourceFreeConfig
 
 

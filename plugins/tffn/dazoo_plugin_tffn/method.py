@@ -17,12 +17,10 @@ from dazoo_core import (
     Needs,
     Update,
     Updates,
-    class_means,
-    mean_vote,
     ramp,
     reverse_gradient,
-    weighted_cross_entropy,
 )
+from dazoo_core.nn import class_means, mean_vote, weighted_cross_entropy
 
 _GATE_RATE, _SHARE_RATE = 0.1, 0.05
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from dazoo_core import write_csv
+from dazoo_core.files import write_csv
 from dazoo_plugin_report.blocks import Report, Table
 
 _FACTS = ("dataset", "setting", "tune", "metric", "selection")

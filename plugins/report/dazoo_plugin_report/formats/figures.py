@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from dazoo_core import whole_file
+from dazoo_core.files import whole_file
 from dazoo_plugin_report.blocks import ORACLE_MARK, Chart, Report, in_two_lines
 
 FOLDER = "report-figures"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dazoo_core import write_text
+from dazoo_core.files import write_text
 from dazoo_plugin_report.blocks import Block, Chart, Report, Section
 from dazoo_plugin_report.formats.figures import drawn
 

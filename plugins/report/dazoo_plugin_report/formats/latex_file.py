@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from dazoo_core import write_text
+from dazoo_core.files import write_text
 from dazoo_plugin_report.blocks import NEGATIVE_MARK, NOTHING, ORACLE_MARK, Entry, Report, Section, Table
 from dazoo_plugin_report.formats.figures import write_figures
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from dazoo_core import write_text
+from dazoo_core.files import write_text
 from dazoo_plugin_report.blocks import Report, Table
 from dazoo_plugin_report.formats.figures import write_figures
 

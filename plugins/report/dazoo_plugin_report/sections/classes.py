@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from dazoo_core import CONFUSION_FILE, Cell, DazooError, read_json
+from dazoo_core import Cell, DazooError
+from dazoo_core.files import read_json
+from dazoo_core.run import CONFUSION_FILE
 from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table
 from dazoo_plugin_report.group import Group, Key, Values
 

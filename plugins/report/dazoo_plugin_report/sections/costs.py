@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
-from dazoo_core import CHOSEN, pools
+from dazoo_core.grid import CHOSEN, pools
 from dazoo_plugin_report.blocks import NOTHING, Block, Chart, Curve, Entry, Row, Table
 from dazoo_plugin_report.group import Group, Key
 

@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dazoo_core import Cell, listing, method_label
+from dazoo_core import Cell
+from dazoo_core.errors import listing
+from dazoo_core.grid import method_label
 from dazoo_plugin_report.blocks import Block, Entry, Row, Table
 from dazoo_plugin_report.group import Group
 
