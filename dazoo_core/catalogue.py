@@ -20,7 +20,7 @@ def available(kind: str) -> list[dict[str, Any]]:
             {"name": p.name, "package": p.distribution, "version": p.version, "state": _state(p)}
             for p in registry().plugins
         ]
-    found = [_summary(spec, plugin) for spec, plugin in registry().offers(kind)]  # type: ignore[arg-type]
+    found = [_summary(spec, plugin) for spec, plugin in registry().offers(kind)]
     if kind == "backbones":
         import timm
 
@@ -30,7 +30,7 @@ def available(kind: str) -> list[dict[str, Any]]:
 
 def describe(name: str) -> dict[str, Any]:
     """What there is to know about a method, backbone, data set or metric."""
-    kinds: list[Kind] = [kind for kind in KINDS if kind != "commands" and name.lower() in registry().names(kind)]
+    kinds: list[Kind] = [kind for kind in KINDS if kind in LISTS and name.lower() in registry().names(kind)]
     if not kinds:
         return _describe_timm_model(name)
     spec, plugin = registry().find(kinds[0], name)

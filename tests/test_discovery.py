@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from dazoo_core import DazooError
+from dazoo_core import DazooError, use_plugin_file
+from dazoo_core.plugins import extensions
 from dazoo_core.plugins.registry import KINDS, PLUGIN_FILES, Registry, first_party, registry
 
 OFFER = """
@@ -106,3 +107,19 @@ def test_a_file_is_a_plugin(cli, toy_folder, tmp_path, own_plugin_files):
     idea.write_text("x = 1")
     status, printed = cli("list", "methods", "--plugin", idea)
     assert status == 1 and "defines no subclass" in printed
+
+
+def test_an_extension_comes_from_its_plugin_or_says_what_to_install(tmp_path, own_plugin_files, monkeypatch):
+    monkeypatch.setattr(extensions, "first_party", lambda kind: {"elsewhere": "absent"})
+    monkeypatch.setattr("dazoo_core.plugins.registry.first_party", lambda kind: {"elsewhere": "absent"})
+    (tmp_path / "supplier.py").write_text(
+        "from dazoo_core import hookimpl\n"
+        "from dazoo_core.plugins import ExtensionSpec\n"
+        "dazoo_extensions = hookimpl(lambda: [ExtensionSpec('root', 'math:sqrt')])\n"
+    )
+    use_plugin_file(tmp_path / "supplier.py")
+    assert extensions.root(9) == extensions.extension("root")(9) == 3
+    imported = extensions.elsewhere
+    with pytest.raises(DazooError, match="dazoo-plugin-absent, which is not installed"):
+        imported()
+    assert not hasattr(extensions, "nowhere")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from importlib import metadata, resources
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, get_args
+from typing import Any
 
 import pluggy
 
@@ -18,8 +18,9 @@ from dazoo_core.plugins import hooks
 from dazoo_core.plugins.single_file import import_plugin_file
 from dazoo_core.plugins.specs import Spec
 
-Kind = Literal["methods", "backbones", "datasets", "metrics", "commands", "launchers"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+Kind = str
+KINDS = tuple(name.removeprefix("dazoo_") for name in vars(hooks) if name.startswith("dazoo_"))
+"""What plugins can offer, such as `methods`: one kind for each hook."""
 
 API_VERSION = 1
 """Raised only by a release that breaks plugins. A plugin states the version it was written for as `DAZOO_API`."""
@@ -83,7 +84,7 @@ class Registry:
         found = [pair for pair in self.offers(kind) if pair[0].name.casefold() == name.casefold()]
         if len(found) > 1:
             owners = " and ".join(plugin.distribution for _, plugin in found)
-            raise DazooError(f"The {kind[:-1]} {name!r} is claimed by {owners}. Uninstall one of them.")
+            raise DazooError(f"The {_singular(kind)} {name!r} is claimed by {owners}. Uninstall one of them.")
         if not found:
             raise self._missing(kind, name)
         return found[0]
@@ -91,10 +92,10 @@ class Registry:
     def clashes(self, plugin: Plugin) -> list[str]:
         """A sentence for each of a plugin's names that another one claims too."""
         return [
-            f"the {kind[:-1]} {spec.name!r} is also claimed by {other.distribution}"
-            for kind, own in plugin.offers.items()
+            f"the {_singular(kind)} {spec.name!r} is also claimed by {other.distribution}"
+            for kind, offered in plugin.offers.items()
             for spec, other in self.offers(kind)
-            if other is not plugin and spec.name.casefold() in {mine.name.casefold() for mine in own}
+            if other is not plugin and spec.name.casefold() in {mine.name.casefold() for mine in offered}
         ]
 
     def _missing(self, kind: Kind, name: str) -> DazooError:
@@ -104,10 +105,14 @@ class Registry:
                 return DazooError(f"{plugin.distribution} cannot load ({plugin.error}). Upgrade or repair it.")
         if folder:
             return DazooError(
-                f"The {kind[:-1]} {name!r} is in dazoo-plugin-{folder}, which is not installed. "
+                f"The {_singular(kind)} {name!r} is in dazoo-plugin-{folder}, which is not installed. "
                 f"In a clone of dazoo, run: pip install . ./plugins/{folder}"
             )
-        return unknown_name(kind[:-1], name, self.names(kind))
+        return unknown_name(_singular(kind), name, self.names(kind))
+
+
+def _singular(kind: Kind) -> str:
+    return kind.removesuffix("s").replace("_", " ")
 
 
 def first_party(kind: Kind) -> dict[str, str]:

@@ -70,3 +70,8 @@ class CommandSpec(Spec):
 @dataclass(frozen=True)
 class LauncherSpec(Spec):
     """Describes a `Launcher` subclass, which becomes `dazoo bench --launcher NAME`."""
+
+
+@dataclass(frozen=True)
+class ExtensionSpec(Spec):
+    """Describes a function or class that the core asks for by name, such as `load_study`."""

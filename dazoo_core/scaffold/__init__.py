@@ -35,7 +35,7 @@ def new_plugin(name: str, kind: str = "method", parent: str | Path = ".") -> Pat
     folder = Path(parent) / f"dazoo-plugin-{name}"
     if folder.exists():
         raise DazooError(f"{folder} already exists. Choose another name, or move that folder.")
-    if name in registry().names(f"{kind}s"):  # type: ignore[arg-type]
+    if name in registry().names(f"{kind}s"):
         raise DazooError(f"The {kind} {name!r} is already installed. Choose another name.")
     package = folder.name.replace("-", "_")
     title = name.title().replace("-", "") + kind.title()

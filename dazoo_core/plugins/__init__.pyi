@@ -1,0 +1,4 @@
+# The public names of `dazoo_core.plugins`, each imported on first use.
+from .extensions import extension as extension
+from .specs import ExtensionSpec as ExtensionSpec
+from .specs import Spec as Spec

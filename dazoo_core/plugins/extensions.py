@@ -1,0 +1,32 @@
+"""Extensions: functions and classes that the core calls by name, and that a plugin supplies.
+
+Each is also an attribute of this module, which is how `dazoo_core` exports some of them under its own name.
+"""
+
+from typing import Any
+
+from dazoo_core.plugins.registry import first_party, registry
+
+
+def extension(name: str) -> Any:
+    """The object that a plugin supplies under a name.
+
+    Args:
+        name: The name of an `ExtensionSpec`.
+
+    Returns:
+        The spec's target. If no installed plugin offers it, a `DazooError` says which one to install.
+
+    Example:
+        >>> study = extension("load_study")("study.toml")
+    """
+    return registry().find("extensions", name)[0].load()
+
+
+def __getattr__(name: str) -> Any:
+    if name in registry().names("extensions"):
+        return extension(name)
+    if name in first_party("extensions"):
+        # Importing the name must work without its plugin, for `help()` and `import *`. Calling it names the plugin.
+        return lambda *arguments, **options: extension(name)(*arguments, **options)
+    raise AttributeError(name)
