@@ -115,7 +115,9 @@ class SharedConfig(Options):
         default=4, ge=2, le=64, description="Augmented views of each image that a frozen trunk caches, when asked to."
     )
     steps: PositiveInt | None = Field(
-        default=None, description="Training steps. By default 500 for head, 2000 for N stages, the paper's for all."
+        default=None,
+        description="Training steps. By default the paper's for all, 2000 for N stages, and for head 500 or more "
+        "as the classes and images grow.",
     )
     batch: Annotated[int, Field(ge=2)] | None = Field(
         default=None,

@@ -23,7 +23,10 @@ from dazoo_core.run.source_code import source_digest
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.selection import LAST, resolve_rule
 
-HEAD_STEPS, STAGE_STEPS = 500, 2000
+STAGE_STEPS = 2000
+# A class gets 1 / classes of each gradient, so a head with 1,000 classes is far from fitted after 500 steps. A large
+# source is seen about twice in batches of 32. The most is the usual length of a whole fine-tuning.
+LEAST_HEAD_STEPS, MOST_HEAD_STEPS, HEAD_STEPS_PER_CLASS, IMAGES_PER_HEAD_STEP = 500, 20_000, 5, 16
 _WEAK = Augmentation(area=(0.75, 1), aspect=1, flip=True)
 _TASK_OPTIONS = frozenset({"data", "source", "target", "seed", "clusters"})
 _NAMES_OF_HASHED_THINGS = frozenset({"data", "backbone", "weights", "start"})
@@ -90,9 +93,13 @@ def cell_columns(config: RunConfig, dataset: Dataset, backbone: str | None = Non
     }
 
 
-def default_steps(config: RunConfig, method: MethodChoice) -> int:
-    """The run's length: it depends on the tune mode and the method, never on the device or the task."""
-    return config.steps or {"head": HEAD_STEPS, "all": method.cls.default_steps}.get(str(config.tune), STAGE_STEPS)
+def default_steps(config: RunConfig, method: MethodChoice, task: TaskData) -> int:
+    """The run's length, unless it is given. A head run's follows the task's size, and is the same for every method."""
+    if config.tune != "head":
+        return method.cls.default_steps if config.tune == "all" else STAGE_STEPS
+    images = len(task.source) or len(task.target)  # not both, since targets may share one training
+    wanted = max(HEAD_STEPS_PER_CLASS * len(task.classes), round(images // IMAGES_PER_HEAD_STEP, -2))
+    return min(max(wanted, LEAST_HEAD_STEPS), MOST_HEAD_STEPS)
 
 
 def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
@@ -125,7 +132,7 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
         if batch < 2 * sources:
             raise DazooError(f"{method.name} needs two images from each source in a batch. Use --batch {2 * sources}.")
         batch -= batch % sources
-    steps = default_steps(config, method)
+    steps = config.steps or default_steps(config, method, task)
 
     described = _describe(config, method, backbone.name, dataset)
     described |= {"size": backbone.size, "steps": steps, "batch": batch, "augment": augment, "select": rule}
@@ -141,6 +148,7 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
     # Options that the task can alter count as given, so that all tasks of one command have one recipe.
     given = {key: value for key, value in essence.items() if key not in _TASK_OPTIONS}
     given |= {"batch": config.batch or method.cls.default_batch, "select": config.select}
+    given |= {"steps": config.steps or LEAST_HEAD_STEPS} if config.tune == "head" else {}
     identity = {
         "cell": cell_columns(config, dataset, backbone.name),
         "config": described,
