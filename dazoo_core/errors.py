@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-__all__ = ["DazooError", "NotApplicableError", "listing", "unknown_name"]
+__all__ = ["DazooError", "NotApplicableError", "explain", "listing", "unknown_name"]
 
 
 class DazooError(Exception):

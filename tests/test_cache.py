@@ -16,7 +16,7 @@ from dazoo_core import DazooError, read_domain
 from dazoo_core.data import cache_info, index, store
 from dazoo_core.data.store import KEY, Store
 from dazoo_core.run import Workspace, backbone_features
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference
 
 
 @pytest.fixture(autouse=True)

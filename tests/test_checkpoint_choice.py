@@ -3,7 +3,7 @@ import torch
 
 import dazoo_core
 from dazoo_core import ComparativeRule, Metric
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference
 from dazoo_core.training.selection import label_free_rules
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from dazoo_core import DazooError, Method, available, bench, evaluate, train
-from dazoo_core.testing.trial import first_difference, toy_run
+from dazoo_core.testing import first_difference, toy_run
 from dazoo_core.training.interrupts import Interrupted
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 
 import dazoo_core
 from dazoo_core import DazooError, Method
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference
 
 
 def answers_by_content(run):

@@ -20,7 +20,7 @@ from dazoo_core import DazooError, Method, MethodConfig, load, train
 from dazoo_core.nn.recompute import recompute_in_backward
 from dazoo_core.nn.state import load_tensors
 from dazoo_core.nn.tensor_file import write_tensors
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference
 from dazoo_core.training.interrupts import Interrupted
 from dazoo_core.training.updates import Updater
 

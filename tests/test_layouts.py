@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 import dazoo_core
 from dazoo_core import DazooError, load_dataset
 from dazoo_core.data import list_entries
-from dazoo_core.testing import toy_dataset, write_folders
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference, toy_dataset, write_folders
 
 NUMBERS = {"columns": 0, "bars": 1, "checks": 2}
 

@@ -21,7 +21,7 @@ import dazoo_core
 import dazoo_core.data
 from dazoo_core import DazooError, Method, load, load_dataset, train
 from dazoo_core.grid.local import LocalLauncher
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference
 
 CLASSES = ["bars", "checks", "columns"]
 FROM_A_WHEEL = """

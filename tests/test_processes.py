@@ -13,7 +13,7 @@ import torch
 from dazoo_core import DazooError, read_result, train
 from dazoo_core.run import run_on_processes
 from dazoo_core.run.processes import check_devices
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference
 from dazoo_core.training import distributed
 
 

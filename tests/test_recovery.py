@@ -9,7 +9,7 @@ import pytest
 
 from dazoo_core import DazooError, bench, read_cells, read_result, train
 from dazoo_core.files import write_text, written_together
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference
 
 
 @pytest.fixture

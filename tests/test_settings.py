@@ -10,8 +10,7 @@ import torch.nn.functional as F
 
 import dazoo_core
 from dazoo_core import Method, Needs, Outputs
-from dazoo_core.testing import toy_dataset
-from dazoo_core.testing.trial import first_difference
+from dazoo_core.testing import first_difference, toy_dataset
 from dazoo_core.training.evaluation import decide
 from dazoo_core.training.scoring import finite_scores, labelled_metrics
 

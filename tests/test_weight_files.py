@@ -7,11 +7,11 @@ import pytest
 import safetensors.torch
 import timm
 import torch
+from dazoo_plugin_devkit.testing.toy import CLASSES
 
 import dazoo_core
 from dazoo_core import DazooError, NotApplicableError
 from dazoo_core.run import build_backbone
-from dazoo_core.testing.toy import CLASSES
 
 
 def under(prefix, state):

@@ -20,7 +20,6 @@ _CORE_COMMANDS = [
     CommandSpec("predict", f"{__name__}.models:predict_command", "Predict for images with a saved model."),
     CommandSpec("eval", f"{__name__}.models:eval_command", "Score a saved model on labelled images."),
     CommandSpec("cache", f"{__name__}.cache:cache_command", "Show or clear the cache."),
-    CommandSpec("plugin", f"{__name__}.plugin:plugin_command", "Start a plugin, or check one."),
 ]
 
 

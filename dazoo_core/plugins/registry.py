@@ -18,6 +18,8 @@ from dazoo_core.plugins import hooks
 from dazoo_core.plugins.single_file import import_plugin_file
 from dazoo_core.plugins.specs import Spec
 
+__all__ = ["API_VERSION", "KINDS", "Kind", "first_party", "registry"]
+
 Kind = str
 KINDS = tuple(name.removeprefix("dazoo_") for name in vars(hooks) if name.startswith("dazoo_"))
 """What plugins can offer, such as `methods`: one kind for each hook."""

@@ -7,7 +7,11 @@ from .features import run_features as run_features
 from .formats import CONFUSION_FILE as CONFUSION_FILE
 from .formats import PREDICTIONS_FILE as PREDICTIONS_FILE
 from .formats import RESULT_FILE as RESULT_FILE
+from .methods import choose_method as choose_method
 from .methods import method_class as method_class
+from .methods import method_name as method_name
+from .methods import method_needs as method_needs
+from .model import MODEL_FILE as MODEL_FILE
 from .processes import choose_device as choose_device
 from .processes import run_on_processes as run_on_processes
 from .shapes import check_backbones as check_backbones

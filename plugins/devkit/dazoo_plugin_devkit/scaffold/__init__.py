@@ -5,7 +5,8 @@ from importlib import metadata, resources
 from pathlib import Path
 from string import Template
 
-from dazoo_core.errors import DazooError, unknown_name
+from dazoo_core import DazooError
+from dazoo_core.errors import unknown_name
 from dazoo_core.files import write_text
 from dazoo_core.plugins.registry import API_VERSION, registry
 

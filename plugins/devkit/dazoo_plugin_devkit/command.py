@@ -4,8 +4,8 @@ import shlex
 
 import click
 
-from dazoo_core.errors import DazooError
-from dazoo_core.scaffold import KINDS, new_plugin
+from dazoo_core import DazooError
+from dazoo_plugin_devkit.scaffold import KINDS, new_plugin
 
 
 @click.group("plugin")
@@ -27,7 +27,7 @@ def new(name: str, kind: str) -> None:
 @click.argument("name")
 def check(name: str) -> None:
     """Run the conformance checks on a method, backbone, data set or metric, or on all that a plugin offers."""
-    from dazoo_core.testing import check_plugin
+    from dazoo_plugin_devkit.testing import check_plugin
 
     failed = total = 0
     for verdict in check_plugin(name):

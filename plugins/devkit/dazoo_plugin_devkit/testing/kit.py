@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
-from dazoo_core.errors import DazooError, explain
+import dazoo_core as core
+from dazoo_core import DazooError, quiet
+from dazoo_core.errors import explain
 from dazoo_core.plugins.registry import Kind, registry
-from dazoo_core.progress import quiet
-from dazoo_core.run.methods import method_name
-from dazoo_core.testing import method_checks, other_checks
-from dazoo_core.testing.trial import Check
+from dazoo_core.run import method_name
+from dazoo_plugin_devkit.testing import method_checks, other_checks
+from dazoo_plugin_devkit.testing.trial import Check
 
 _LISTING = {"listing": other_checks.listing}
 _CHECKS: dict[Kind, dict[str, Check]] = {
@@ -89,7 +90,7 @@ def _subjects(name: Any) -> list[Any]:
 
 def _where(error: BaseException) -> str:
     """The last line of the author's own code that ran."""
-    core = str(Path(__file__).parents[1])
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(core)]
-    own = [f for f in frames if f"{os.sep}torch{os.sep}" not in f.filename and "contextlib" not in f.filename]
-    return f" Fix {own[-1].filename}, line {own[-1].lineno}." if own else ""
+    ours = str(Path(__file__).parents[1]), *core.__path__
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
+    authors = [f for f in frames if f"{os.sep}torch{os.sep}" not in f.filename and "contextlib" not in f.filename]
+    return f" Fix {authors[-1].filename}, line {authors[-1].lineno}." if authors else ""

@@ -8,21 +8,13 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from dazoo_core.config import RunConfig
-from dazoo_core.errors import DazooError, NotApplicableError, explain
-from dazoo_core.nn.state import load_tensors
+from dazoo_core import DazooError, NotApplicableError, RunConfig, load, predict, quiet, train
+from dazoo_core.errors import explain
+from dazoo_core.nn import load_tensors
 from dazoo_core.plugins.registry import registry
-from dazoo_core.progress import quiet
-from dazoo_core.run.methods import method_class, method_name
-from dazoo_core.run.model import MODEL_FILE, load
-from dazoo_core.run.prediction import predict
-from dazoo_core.run.processes import run_on_processes
-from dazoo_core.run.results import PREDICTIONS_FILE
-from dazoo_core.run.train import train
-from dazoo_core.run.workspace import Workspace
-from dazoo_core.testing.toy import write_folders
-from dazoo_core.testing.trial import TUNE_MODES, Check, first_difference, toy_run
-from dazoo_core.training.interrupts import Interrupted
+from dazoo_core.run import MODEL_FILE, PREDICTIONS_FILE, Workspace, method_class, method_name, run_on_processes
+from dazoo_plugin_devkit.testing.toy import write_folders
+from dazoo_plugin_devkit.testing.trial import TUNE_MODES, Check, first_difference, toy_run
 
 _LEARNING_STEPS = (60, 400)
 _LEARNT_PERCENT = 60
@@ -91,7 +83,7 @@ def resumes(method: Any, folder: Path) -> str | None:
             try:
                 train(config, workspace=workspace)
                 break
-            except Interrupted:
+            except KeyboardInterrupt:
                 continue
     if key := first_difference(folder / "whole", folder / "cut"):
         return (

@@ -9,13 +9,10 @@ from typing import Any
 
 import torch
 
-from dazoo_core.errors import DazooError
-from dazoo_core.interfaces.metric import Outputs
+from dazoo_core import DazooError, Outputs, load, train
 from dazoo_core.plugins.registry import KINDS, registry
-from dazoo_core.run.backbones import build_backbone
-from dazoo_core.run.model import load
-from dazoo_core.run.train import train
-from dazoo_core.testing.trial import TUNE_MODES, toy_run
+from dazoo_core.run import build_backbone
+from dazoo_plugin_devkit.testing.trial import TUNE_MODES, toy_run
 
 _HEAVY_IMPORTS = """
 import importlib, sys

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from dazoo_core.interfaces.dataset import Dataset, Domain
+from dazoo_core import Dataset, Domain
 
 SIDE = 16
 CLASSES = ("bars", "checks", "columns", "ring")

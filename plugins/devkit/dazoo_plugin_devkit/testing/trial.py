@@ -6,12 +6,10 @@ from typing import Any
 
 import torch
 
-from dazoo_core.config import RunConfig
-from dazoo_core.errors import DazooError, NotApplicableError
-from dazoo_core.nn.state import load_tensors
-from dazoo_core.run.methods import choose_method, method_class, method_needs
-from dazoo_core.run.model import MODEL_FILE
-from dazoo_core.testing.toy import toy_dataset
+from dazoo_core import DazooError, NotApplicableError, RunConfig
+from dazoo_core.nn import load_tensors
+from dazoo_core.run import MODEL_FILE, choose_method, method_class, method_needs
+from dazoo_plugin_devkit.testing.toy import toy_dataset
 
 Check = Callable[[Any, Path], str | None]
 """From what is checked and a scratch folder to the problem and its remedy, if there is one."""
