@@ -1,10 +1,10 @@
 """The Backbone interface: images to pooled features, split into a frozen trunk and a trainable rest."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -27,6 +27,8 @@ class BackboneRequest:
     size: int | None = None
     weights: str | None = None
     """`None` for the published weights, a file's path, or `"random"`."""
+    architecture: Mapping[str, Any] | None = None
+    """When a saved model is loaded, the `architecture` of the backbone that it was trained with."""
 
 
 class Normalise(nn.Module):
@@ -104,6 +106,8 @@ class Backbone:
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
     pretrained: bool = True
+    architecture: Mapping[str, Any] | None = None
+    """JSON that builds the layers again where the name cannot, as for a model read from a folder. Runs save it."""
 
     def stages(self) -> list[nn.Module]:
         """The stages or blocks that `--tune N` counts, first to last."""

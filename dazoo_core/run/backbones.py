@@ -1,5 +1,6 @@
 """From a backbone's name, or a user's network, to its frozen and trainable parts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -31,6 +32,7 @@ class SplitBackbone:
     rebuildable: bool
     """Whether the name alone builds the architecture again."""
     embed_text: TextEncoder | None = None
+    architecture: Mapping[str, Any] | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -52,7 +54,13 @@ def backbone_column(config: RunConfig, resolved: str | None = None) -> str:
     return (resolved or given) + (f"@{weights}" if weights else "")
 
 
-def build_backbone(backbone: Any, size: int | None = None, weights: str | None = None, seed: int = 0) -> Backbone:
+def build_backbone(
+    backbone: Any,
+    size: int | None = None,
+    weights: str | None = None,
+    seed: int = 0,
+    architecture: Mapping[str, Any] | None = None,
+) -> Backbone:
     """Build `NAME`, `FAMILY:MODEL` or either with `@WEIGHTS`, or wrap an `nn.Module`."""
     if isinstance(backbone, Backbone):
         if size not in (None, backbone.size):
@@ -69,16 +77,29 @@ def build_backbone(backbone: Any, size: int | None = None, weights: str | None =
     spec, _ = registry().find("backbones", family)
     build = spec.load()
     with seeded(seed):
-        return build(BackboneRequest(model, size, own_weights or weights))
+        return build(BackboneRequest(model, size, own_weights or weights, architecture))
 
 
 def split_backbone(
-    backbone: Any, tune: str | int, size: int | None = None, weights: str | None = None, seed: int = 0
+    backbone: Any,
+    tune: str | int,
+    size: int | None = None,
+    weights: str | None = None,
+    seed: int = 0,
+    architecture: Mapping[str, Any] | None = None,
 ) -> SplitBackbone:
     """Build a backbone and cut it. `seed` matters only for random weights."""
-    built = build_backbone(backbone, size, weights, seed)
+    built = build_backbone(backbone, size, weights, seed, architecture)
     trunk, encoder = built.split(tune)
     text = built.embed_text if isinstance(built, ImageTextBackbone) else None
     return SplitBackbone(
-        built.name, built.size, tuple(built.mean), tuple(built.std), trunk, encoder, isinstance(backbone, str), text
+        built.name,
+        built.size,
+        tuple(built.mean),
+        tuple(built.std),
+        trunk,
+        encoder,
+        isinstance(backbone, str),
+        text,
+        built.architecture,
     )

@@ -74,6 +74,7 @@ def save_model(
             "name": backbone.name,
             "rebuildable": backbone.rebuildable,
             "pretrained": backbone.encoder.pretrained,
+            "architecture": backbone.architecture,
         },
         "method": {
             "name": choice.name,
@@ -112,7 +113,8 @@ def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any =
     if backbone is None and not facts["backbone"]["rebuildable"]:
         raise DazooError(f"{path} has a network of your own. Load it with load(run, backbone=that_network).")
     task = Task(**facts["task"])
-    parts = split_backbone(backbone or facts["backbone"]["name"], task.tune, task.size, "random")
+    name, architecture = facts["backbone"]["name"], facts["backbone"].get("architecture")
+    parts = split_backbone(backbone or name, task.tune, task.size, "random", architecture=architecture)
     parts.encoder.pretrained = facts["backbone"]["pretrained"]
     cls = method or _saved_method_class(facts["method"], path)
     with seeded(0):
