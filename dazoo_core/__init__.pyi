@@ -11,7 +11,6 @@ from .data.torch_data import from_torch as from_torch
 from .errors import DazooError as DazooError
 from .errors import NotApplicableError as NotApplicableError
 from .grid.bench import bench as bench
-from .grid.choice import choose as choose
 from .grid.dry_run import dry_run as dry_run
 from .grid.folder import Cell as Cell
 from .grid.folder import read_cells as read_cells
@@ -47,6 +46,7 @@ from .nn.layers import Discriminator as Discriminator
 from .nn.layers import dense as dense
 from .nn.layers import domain_loss as domain_loss
 from .nn.layers import reverse_gradient as reverse_gradient
+from .plugins.extensions import choose as choose
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.registry import use_plugin_file as use_plugin_file
 from .plugins.specs import BackboneSpec as BackboneSpec

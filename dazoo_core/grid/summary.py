@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from dazoo_core.grid.choice import choose
 from dazoo_core.grid.folder import Cell
+from dazoo_core.plugins.extensions import extension
 
 _MOST_TASK_COLUMNS = 4
 
@@ -19,7 +19,8 @@ def summary_tables(cells: Sequence[Cell]) -> Iterator[Table]:
     A search shows as its winner.
     """
     groups: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
-    for cell in choose(cells):
+    has_search = any("/" in cell.columns["variant"] for cell in cells)
+    for cell in extension("choose")(cells) if has_search else cells:
         groups[cell.columns["dataset"], cell.columns["setting"], cell.columns["tune"]].append(cell)
     for (dataset, setting, tune), group in groups.items():
         done = [cell.record for cell in group if cell.status == "done"]

@@ -9,9 +9,9 @@ from typing import Any
 
 from dazoo_core import Cell, DazooError
 from dazoo_core.errors import listing, unknown_name
-from dazoo_core.grid import pools
 from dazoo_core.interfaces import LAST, ORACLE
 from dazoo_plugin_report.blocks import ORACLE_MARK, Report, Section, count
+from dazoo_plugin_report.choice import pools
 from dazoo_plugin_report.config import FORMATS, ReportConfig
 from dazoo_plugin_report.group import Group, groups
 from dazoo_plugin_report.reading import read_grid, read_study, stored_rules

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from dazoo_core.config import Names, Options, UserPath
-from dazoo_core.grid import Among
+from dazoo_plugin_report.choice import Among
 
 FORMATS = ("html", "markdown", "latex", "csv")
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dazoo_core import Cell, choose
-from dazoo_core.grid import CHOSEN, Among, method_label
+from dazoo_core import Cell
+from dazoo_core.grid import method_label
 from dazoo_core.interfaces import name_key
 from dazoo_plugin_report.blocks import NOTHING, Entry, Row, Table, with_best
+from dazoo_plugin_report.choice import CHOSEN, Among, choose
 from dazoo_plugin_report.config import ReportConfig
 from dazoo_plugin_report.reading import backbone_names
 

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Iterator
 
-from dazoo_core.grid import CHOSEN, pools
 from dazoo_plugin_report.blocks import NOTHING, Block, Chart, Curve, Entry, Row, Table
+from dazoo_plugin_report.choice import CHOSEN, pools
 from dazoo_plugin_report.group import Group, Key
 
 _ABOUT_SECONDS = (

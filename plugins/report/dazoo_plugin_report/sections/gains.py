@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from dazoo_core.grid import CHOSEN
 from dazoo_plugin_report.blocks import NEGATIVE_MARK, NOTHING, Block, Entry, Row, Table, signed
+from dazoo_plugin_report.choice import CHOSEN
 from dazoo_plugin_report.group import Group, Series, Values, mean_entry
 from dazoo_plugin_report.sections.scores import dot_chart
 

@@ -4,9 +4,10 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from dazoo_core.grid import Among, Pool, method_label, pools
+from dazoo_core.grid import method_label
 from dazoo_core.interfaces import LAST, ORACLE
 from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table, with_best
+from dazoo_plugin_report.choice import Among, Pool, pools
 from dazoo_plugin_report.group import Group
 from dazoo_plugin_report.reading import stored_rules
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from dazoo_core.errors import DazooError
-from dazoo_core.grid.folder import CELL_COLUMNS, Cell
-from dazoo_core.interfaces.metric import LAST, ORACLE, ComparativeRule, load_metric
+from dazoo_core import Cell, ComparativeRule, DazooError
+from dazoo_core.grid import CELL_COLUMNS
+from dazoo_core.interfaces import LAST, ORACLE, load_metric
 
 Among = Literal["checkpoint", "search", "options", "method", "backbone"]
 """How much is chosen. Each level includes those before it. A search's variants are labelled `BASE/OPTIONS`."""
