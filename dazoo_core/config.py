@@ -94,7 +94,15 @@ class SharedConfig(Options):
     out: UserPath = Field(description="The output folder. The same command with the same folder resumes.")
     setting: Annotated[Setting, BeforeValidator(_folded)] = Field(default="closed-set", description="The kind of task.")
     known: Names = Field(
-        default=(), description="Open-set: the source's classes. Partial: the target's. Or a data set's named split."
+        default=(),
+        description="Open-set and universal: the source's classes. Partial: the target's. Or a data set's named split.",
+    )
+    shots: PositiveInt | None = Field(
+        default=None, description="Semi-supervised: target images of each class to train on, not score. By default 3."
+    )
+    stream: Annotated[Literal["shuffled", "sorted", "mixed"] | None, BeforeValidator(_folded)] = Field(
+        default=None,
+        description="Online: the targets in turn, each shuffled (the default) or sorted by class, or all mixed.",
     )
     clusters: Annotated[int, Field(ge=2)] | None = Field(
         default=None, description="Clustering: how many clusters. By default, the number of class folders."

@@ -3,24 +3,37 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-__all__ = ["SETTINGS", "Setting"]
+__all__ = ["OPEN_SETTINGS", "SETTINGS", "Setting"]
 
-Setting = Literal["closed-set", "open-set", "partial", "generalization", "source-free", "clustering"]
+Setting = Literal[
+    "closed-set",
+    "open-set",
+    "partial",
+    "universal",
+    "semi-supervised",
+    "generalization",
+    "source-free",
+    "online",
+    "clustering",
+]
 SETTINGS: tuple[Setting, ...] = get_args(Setting)
-LABELLED_SETTINGS: tuple[Setting, ...] = ("closed-set", "open-set", "partial", "generalization", "source-free")
+LABELLED_SETTINGS: tuple[Setting, ...] = tuple(setting for setting in SETTINGS if setting != "clustering")
+OPEN_SETTINGS: tuple[Setting, ...] = ("open-set", "universal")
+"""The settings in which `unknown` is an answer."""
 
 # A method made for one setting also runs wherever a task offers at least as much.
+_WITH_BOTH_SIDES: tuple[Setting, ...] = ("closed-set", "partial", "semi-supervised", *OPEN_SETTINGS)
 _REACH: dict[Setting, tuple[Setting, ...]] = {
-    "closed-set": ("closed-set", "open-set", "partial"),
-    "partial": ("partial", "closed-set", "open-set"),
-    "source-free": ("source-free", "closed-set", "open-set", "partial"),
+    "closed-set": _WITH_BOTH_SIDES,
+    "partial": _WITH_BOTH_SIDES,
+    "source-free": ("source-free", *_WITH_BOTH_SIDES),
     "generalization": LABELLED_SETTINGS,
-    "open-set": ("open-set",),
-    "clustering": ("clustering",),
+    "open-set": OPEN_SETTINGS,
+    "universal": OPEN_SETTINGS,
 }
 
 
 def reach(made_for: Iterable[Setting]) -> tuple[Setting, ...]:
     """Every setting that a method made for these settings takes part in."""
-    reached = {setting for own in made_for for setting in _REACH[own]}
+    reached = {setting for home in made_for for setting in _REACH.get(home, (home,))}
     return tuple(setting for setting in SETTINGS if setting in reached)

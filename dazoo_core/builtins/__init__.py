@@ -2,9 +2,9 @@
 
 from dazoo_core.plugins.hooks import hookimpl
 from dazoo_core.plugins.specs import BackboneSpec, MethodSpec, MetricSpec
-from dazoo_core.settings import LABELLED_SETTINGS, Setting
+from dazoo_core.settings import LABELLED_SETTINGS, OPEN_SETTINGS, Setting
 
-_CLOSED: tuple[Setting, ...] = tuple(setting for setting in LABELLED_SETTINGS if setting != "open-set")
+_CLOSED: tuple[Setting, ...] = tuple(setting for setting in LABELLED_SETTINGS if setting not in OPEN_SETTINGS)
 
 
 @hookimpl
@@ -29,16 +29,16 @@ def dazoo_metrics() -> list[MetricSpec]:
     return [
         metric("accuracy", "Accuracy", "The share of images predicted right", LABELLED_SETTINGS),
         metric("per-class-accuracy", "MeanRecall", "The mean recall of the classes present", _CLOSED),
-        metric("os", "MeanRecall", "The mean recall, with unknown as one class", ("open-set",)),
-        metric("os-star", "KnownRecall", "OS*: the mean recall of the known classes", ("open-set",)),
-        metric("unk", "UnknownRecall", "The recall of unknown", ("open-set",)),
-        metric("hos", "HarmonicRecall", "The harmonic mean of OS* and UNK", ("open-set",)),
+        metric("os", "MeanRecall", "The mean recall, with unknown as one class", OPEN_SETTINGS),
+        metric("os-star", "KnownRecall", "OS*: the mean recall of the known classes", OPEN_SETTINGS),
+        metric("unk", "UnknownRecall", "The recall of unknown", OPEN_SETTINGS),
+        metric("hos", "HarmonicRecall", "The harmonic mean of OS* and UNK", OPEN_SETTINGS),
         metric("source-validation", "SourceValidation", "Accuracy on held-out source images", LABELLED_SETTINGS, False),
         metric(
             "information-maximisation",
             "InformationMaximisation",
             "Confident target predictions that use all classes",
-            ("closed-set", "open-set", "partial", "source-free", "clustering"),
+            ("closed-set", *OPEN_SETTINGS, "partial", "semi-supervised", "source-free", "clustering"),
             False,
         ),
     ]

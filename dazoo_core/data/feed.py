@@ -80,8 +80,22 @@ class _Shuffle:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+class _Stream:
+    """One pass in a given order. The last batch is filled up with the images just before it."""
+
+    def __init__(self, order: Array) -> None:
+        self._order = order
+
+    def read(self, start: int, count: int) -> Array:
+        end = min(start + count, len(self._order))
+        return self._order.take(np.arange(end - count, end), mode="wrap")
+
+
 class Feed:
-    """The training images of the sources, or of the target, whose feed is built without labels."""
+    """The training images of the sources, or of the target, whose feed is built without labels.
+
+    A batch has an equal block from each group that `groups` numbers. With `order`, the images come once, in it.
+    """
 
     def __init__(
         self,
@@ -91,14 +105,16 @@ class Feed:
         labels: Array | None,
         batch: int,
         seed: Sequence[int],
-        balanced: bool = False,
+        groups: Array | None = None,
+        order: Array | None = None,
     ) -> None:
         self.plain, self.domains, self.labels = plain, domains, labels
         self._views, self._batch, self._seed = views, batch, seed
         self._own = slice(rank(), None, world_size())
         everything = np.arange(len(plain))
-        groups = [everything[domains == domain] for domain in np.unique(domains)] if balanced else [everything]
-        self._shuffles = [_Shuffle(group, [*seed, 0, number]) for number, group in enumerate(groups)]
+        members = [everything] if groups is None else [everything[groups == group] for group in np.unique(groups)]
+        shuffles = [_Shuffle(group, [*seed, 0, number]) for number, group in enumerate(members)]
+        self._shuffles: Sequence[_Shuffle | _Stream] = shuffles if order is None else [_Stream(order)]
 
     @property
     def in_memory(self) -> bool:

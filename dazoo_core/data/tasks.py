@@ -1,16 +1,18 @@
 """From a data set and a choice of domains to one table of classes and the images of each role."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dazoo_core.config import RunConfig
+from dazoo_core.data.protocols import USUAL_SHOTS, move_shots
 from dazoo_core.data.samples import NO_LABEL, TEST, TRAIN, VALIDATION, Samples
 from dazoo_core.data.store import Array
 from dazoo_core.errors import DazooError, listing, unknown_name
 from dazoo_core.interfaces.dataset import ClassSplit, Dataset, Domain, name_key
 from dazoo_core.progress import note
+from dazoo_core.settings import OPEN_SETTINGS
 
 UNKNOWN = "unknown"
 _LEFT_OUT = -2
@@ -25,12 +27,19 @@ class TaskData:
     """What the model predicts: the known classes, or clusters."""
     source: Samples
     target: Samples
+    shot_domains: int = 0
+    """How many of the last source domains are the targets' labelled shots."""
+
+    @property
+    def shots(self) -> Array:
+        """A mask of the source images that are shots."""
+        return self.source.domains >= len(self.source.origins) - self.shot_domains
 
     def source_parts(self, holdout: float, seed: int) -> tuple[Array, Array]:
         """The positions of training and of validation images: official, or a share of each class."""
         source = self.source
         held = source.splits == VALIDATION
-        for domain in range(len(source.origins)):
+        for domain in range(len(source.origins) - self.shot_domains):
             own = np.flatnonzero(source.domains == domain)
             if held[own].any():
                 continue
@@ -51,18 +60,26 @@ class TaskData:
         return ~tested | ~has_rest[target.domains], tested | ~has_test[target.domains]
 
 
+def task_domains(dataset: Dataset, config: RunConfig) -> tuple[list[Domain], list[Domain]]:
+    """The sources and the targets, each once and by name. Only the targets of a stream keep their given order."""
+    return _domains(dataset, config.source), _domains(dataset, config.target, as_given=config.setting == "online")
+
+
 def resolve_task(
     dataset: Dataset, config: RunConfig, keys: Callable[[Domain], Array], classes: Sequence[str] | None = None
 ) -> TaskData:
     """Check a task and index its images with `keys`. `classes` are those of the saved run that it starts from."""
-    sources, targets = _domains(dataset, config.source), _domains(dataset, config.target)
+    sources, targets = task_domains(dataset, config)
     if both := {domain.name for domain in sources} & {domain.name for domain in targets}:
         raise DazooError(f"{listing(both)} is both a source and a target, so its labels would reach training.")
-    if config.known and config.setting not in ("open-set", "partial"):
-        raise DazooError("--known applies to --setting open-set or partial. Add one, or drop --known.")
-    if config.clusters and config.setting != "clustering":
-        raise DazooError("--clusters applies to --setting clustering. Add that, or drop --clusters.")
-    if dataset.new_classes and config.setting in ("open-set", "partial", "clustering"):
+    if config.known and config.setting not in (*OPEN_SETTINGS, "partial"):
+        raise DazooError("--known applies to --setting open-set, partial or universal. Add one, or drop --known.")
+    for option, setting in {"clusters": "clustering", "shots": "semi-supervised", "stream": "online"}.items():
+        if getattr(config, option) and config.setting != setting:
+            raise DazooError(f"--{option} applies to --setting {setting}. Add that, or drop --{option}.")
+    if config.start and config.setting == "semi-supervised":
+        raise DazooError("Shots are trained on beside the source, which --start does not read. Give --source instead.")
+    if dataset.new_classes and config.setting not in ("closed-set", "generalization", "source-free"):
         raise DazooError(f"{dataset.name} has no {config.setting} task: its targets share no class with its sources.")
     if config.setting == "clustering":
         table, source_numbers, target_numbers = _cluster_tables(config, sources, targets)
@@ -72,13 +89,22 @@ def resolve_task(
     target = Samples.of(targets, [keys(d) for d in targets], [_numbers(d, target_numbers) for d in targets])
     source = source[(source.labels != _LEFT_OUT) & (source.splits != TEST)]
     target = target[target.labels != _LEFT_OUT]
+    task = TaskData(dataset, table, source, target)
+    if config.setting == "online":  # a stream is what is scored, and nothing more
+        task = replace(task, target=(target := target[task.target_parts()[1]]))
+        if config.stream == "sorted" and (target.labels == NO_LABEL).any():
+            raise DazooError("--stream sorted needs every target image's class, and some have none. Drop --stream.")
+    elif config.setting == "semi-supervised" and sources:
+        source, target = move_shots(source, target, table, config.shots or USUAL_SHOTS, config.seed)
+        task = TaskData(dataset, table, source, target, shot_domains=len(targets))
     for samples, usable in (source, source.splits == TRAIN), (target, np.full(len(target), True)):
         for number, domain in enumerate(samples.origins):
             if not (usable & (samples.domains == number)).any():
-                raise DazooError(f"{domain.name!r} has no image to use in this task. Check --known and its splits.")
+                option = "--shots" if task.shot_domains else "--known"
+                raise DazooError(f"{domain.name!r} has no image to use in this task. Check {option} and its splits.")
     if shared := _shared_images(source, target):
         note(f"{shared:,} of {len(target):,} target images are also source images. `dazoo data check` lists them.")
-    return TaskData(dataset, table, source, target)
+    return task
 
 
 Numbers = dict[str, int]
@@ -91,9 +117,9 @@ def class_names(domains: Iterable[Domain]) -> dict[str, str]:
     return dict(sorted({name_key(name): name for name in sorted(names, reverse=True)}.items()))
 
 
-def _domains(dataset: Dataset, names: Sequence[str]) -> list[Domain]:
+def _domains(dataset: Dataset, names: Sequence[str], as_given: bool = False) -> list[Domain]:
     found = {(domain := dataset.domain(name)).name: domain for name in names}
-    return [found[name] for name in sorted(found)]
+    return [found[name] for name in (found if as_given else sorted(found))]
 
 
 def _shared_images(source: Samples, target: Samples) -> int:
@@ -141,7 +167,7 @@ def _class_tables(
         raise DazooError(f"{dataset.name} has no class {listing(strays.values())}. Remove or rename its folder.")
     split = _class_split(dataset, config.known, table)
     kept = {name_key(name) for name in split.known} or set(table)
-    if config.setting == "open-set":
+    if config.setting in OPEN_SETTINGS:
         if saved and kept != set(table):
             raise DazooError(f"The saved run knows {listing(saved)}, which --known cannot change. Drop --known.")
         table = {key: name for key, name in table.items() if key in kept}
@@ -161,9 +187,10 @@ def _class_tables(
                 f"Its tasks are: {listing(dataset.tasks)}."
             )
         return tuple(table.values()), numbers, dict.fromkeys(in_target, len(table))
-    if config.setting == "open-set":
+    if config.setting in OPEN_SETTINGS:
         unknown = extra if split.unknown is None else map(name_key, split.unknown)
-        return tuple(table.values()), numbers, dict.fromkeys(unknown, len(table)) | numbers
+        absent = dict.fromkeys(map(name_key, split.source_only), _LEFT_OUT)
+        return tuple(table.values()), numbers, dict.fromkeys(unknown, len(table)) | numbers | absent
     if extra:
         raise DazooError(
             f"The target has classes that no source has: {listing(extra.values())}. "

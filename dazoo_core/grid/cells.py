@@ -49,11 +49,11 @@ def grid_dataset(config: GridConfig, workspace: Workspace) -> Dataset:
 def grid_tasks(config: GridConfig, dataset: Dataset) -> list[TaskNames]:
     """The tasks that were asked for, or the usual ones."""
     default = "leave-one-out" if config.setting in ("generalization", "clustering") else "pairs"
-    return parse_tasks(config.tasks or dataset.tasks or (default,), dataset)
+    return parse_tasks(config.tasks or dataset.tasks or (default,), dataset, config.setting == "online")
 
 
-def parse_tasks(texts: Sequence[str], dataset: Dataset) -> list[TaskNames]:
-    """Sources and targets from `pairs`, `leave-one-out` and `A+B:C`, each task once."""
+def parse_tasks(texts: Sequence[str], dataset: Dataset, streams: bool = False) -> list[TaskNames]:
+    """Sources and targets from `pairs`, `leave-one-out` and `A+B:C`, each task once. Streams keep their order."""
     names = [domain.name for domain in dataset.domains]
     labelled = [d.name for d in dataset.domains if d.labels and any(d.labels)] or names
     tasks: list[TaskNames] = []
@@ -64,7 +64,7 @@ def parse_tasks(texts: Sequence[str], dataset: Dataset) -> list[TaskNames]:
             tasks += [(rest, (name,)) for name in names if (rest := tuple(n for n in labelled if n != name))]
         elif text.count(":") == 1:
             source, target = (_side(side, dataset) for side in text.split(":"))
-            tasks.append((source, target))
+            tasks.append((tuple(sorted(source)), target if streams else tuple(sorted(target))))
         else:
             raise DazooError(f"Cannot read the task {text!r}. Write pairs, leave-one-out, or SOURCE+SOURCE:TARGET.")
     if not tasks:
@@ -74,7 +74,7 @@ def parse_tasks(texts: Sequence[str], dataset: Dataset) -> list[TaskNames]:
 
 def _side(text: str, dataset: Dataset) -> tuple[str, ...]:
     parts = [text] if any(domain.name == text for domain in dataset.domains) else text.split("+")
-    return tuple(sorted({dataset.domain(part.strip()).name for part in parts}))
+    return tuple(dict.fromkeys(dataset.domain(part.strip()).name for part in parts))
 
 
 def listed_methods(given: Sequence[Any]) -> list[Any]:

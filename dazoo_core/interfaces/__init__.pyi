@@ -8,6 +8,7 @@ from .metric import ORACLE as ORACLE
 from .metric import FrozenFeatures as FrozenFeatures
 from .metric import load_metric as load_metric
 from .metric import strided as strided
+from .step import Answer as Answer
 from .step import LabelledRows as LabelledRows
 from .step import Rows as Rows
 from .step import Sweep as Sweep

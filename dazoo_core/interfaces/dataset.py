@@ -53,11 +53,13 @@ class Domain:
 
 @dataclass(frozen=True)
 class ClassSplit:
-    """A named choice of classes for an open-set or partial task."""
+    """A named choice of classes for an open-set, partial or universal task."""
 
     known: Sequence[str]
     unknown: Sequence[str] | None = None
     """The target classes that count as unknown. By default, all the others."""
+    source_only: Sequence[str] = ()
+    """The known classes that a universal task leaves out of its target."""
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,12 @@ from torch.optim import Optimizer
 from dazoo_core.config import Options
 from dazoo_core.interfaces.augmentation import Augmentation
 from dazoo_core.interfaces.backbone import Encoder
-from dazoo_core.interfaces.step import Batch, Context, Stage, Update
+from dazoo_core.interfaces.step import Answer, Batch, Context, Stage, Update
 from dazoo_core.nn.layers import dense
+from dazoo_core.nn.state import TrainingState
 from dazoo_core.settings import Setting
 
-Updates = Iterator[Mapping[str, Tensor] | Update]
+Updates = Iterator[Mapping[str, Tensor] | Update | Answer]
 View = Literal["train", "plain", "weak", "strong"] | Augmentation
 
 
@@ -31,11 +32,11 @@ class MethodConfig(Options):
     """Defaults that differ with `--tune head`."""
 
     neck: int = Field(default=256, ge=0, description="The width of the dense block before the head; 0 for none.")
-    optimizer: Literal["sgd", "adam"] = Field(default="sgd", description="SGD has Nesterov momentum.")
+    optimizer: Literal["sgd", "adam", "adamw"] = Field(default="sgd", description="SGD has Nesterov momentum.")
     lr: float = Field(default=0.01, gt=0, description="The first learning rate of new layers.")
     backbone_lr: float = Field(default=0.1, ge=0, description="A pre-trained backbone's rate, as a share of lr.")
     momentum: float = Field(default=0.9, ge=0, lt=1, description="SGD's momentum.")
-    weight_decay: float = Field(default=1e-3, ge=0, description="The L2 penalty on all weights.")
+    weight_decay: float = Field(default=1e-3, ge=0, description="The L2 penalty on all weights, or AdamW's decay.")
     schedule: Literal["inverse", "cosine", "constant"] = Field(
         default="inverse", description="How the rate falls; inverse is (1 + decay * progress) ^ -0.75."
     )
@@ -43,6 +44,7 @@ class MethodConfig(Options):
     decay_steps: int = Field(
         default=0, ge=0, description="A run with fewer steps than this takes only the start of the inverse schedule."
     )
+    warmup: float = Field(default=0, ge=0, le=1, description="The share of a stage in which the rate rises from 0.")
 
 
 class AdversarialConfig(MethodConfig):
@@ -77,6 +79,8 @@ class Needs:
     """Held-out source images, for `ctx.validation()`."""
     trainable_features: bool = False
     """Something to train below the head: a neck, or some of the backbone."""
+    class_embeddings: bool = False
+    """A head that starts from them: `--head-init` is `text` unless it is given."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,21 @@ class Forward(NamedTuple):
     logits: Tensor
 
 
+class Answers(TrainingState):
+    """The logits that an online method gave each target image when it arrived. NaN stands for none yet."""
+
+    logits: Tensor
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.register_buffer("logits", torch.full((task.target_images, len(task.classes)), math.nan))
+
+    def record(self, indices: Tensor, logits: Tensor) -> None:
+        """Note the answers for some images, except those that have one."""
+        earlier = self.logits[indices]
+        self.logits[indices] = torch.where(earlier.isnan(), logits.detach(), earlier)
+
+
 class Method(nn.Module):
     """A way to train. Subclass it, annotate `config` with your options, and write `step`.
 
@@ -127,6 +146,7 @@ class Method(nn.Module):
         self.backbone, self.task, self.config = backbone, task, config
         self.width = config.neck or backbone.width
         """The width of the features that the head reads."""
+        self.stream_answers = Answers(task) if task.setting == "online" and task.target_images else None
         self.build()
 
     @classmethod
@@ -146,7 +166,10 @@ class Method(nn.Module):
         self.head = nn.Linear(self.width, len(self.task.classes))
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
-        """Yield named losses once for each update. The weights have moved when the generator goes on."""
+        """Yield named losses once for each update. The weights have moved when the generator goes on.
+
+        In the online setting, first yield an `Answer` for the target rows.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define step(batch, ctx).")
 
     def stages(self) -> Sequence[Stage]:
@@ -193,17 +216,18 @@ class Method(nn.Module):
             {"params": [w for w in weights if w in pretrained], "lr": config.lr * config.backbone_lr},
         ]
         shared: dict[str, Any] = {"weight_decay": config.weight_decay, "fused": True}
-        if config.optimizer == "adam":
-            return torch.optim.Adam(groups, **shared)
+        if config.optimizer != "sgd":
+            return (torch.optim.Adam if config.optimizer == "adam" else torch.optim.AdamW)(groups, **shared)
         return torch.optim.SGD(groups, momentum=config.momentum, nesterov=config.momentum > 0, **shared)
 
     def lr_factor(self, ctx: Context) -> float:
         """What every first learning rate is multiplied by at this step."""
         config = self.config
+        rise = min((ctx.step + 1) / max(config.warmup * ctx.steps, 1), 1) if config.warmup else 1.0
         if config.schedule == "cosine":
-            return (1 + math.cos(math.pi * ctx.progress)) / 2
+            return rise * (1 + math.cos(math.pi * ctx.progress)) / 2
         reach = min(ctx.steps / config.decay_steps, 1) if config.decay_steps else 1
-        return (1 + config.decay * reach * ctx.progress) ** -0.75 if config.schedule == "inverse" else 1.0
+        return rise * (1 + config.decay * reach * ctx.progress) ** -0.75 if config.schedule == "inverse" else rise
 
 
 def _trainable(parts: Iterable[nn.Module | nn.Parameter]) -> Iterator[Tensor]:

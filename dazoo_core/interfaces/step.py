@@ -75,6 +75,13 @@ class Update:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """The `(n, classes)` logits of a step's target rows. Online, an image's first answer is the one that is scored."""
+
+    logits: Tensor
+
+
+@dataclass(frozen=True)
 class Stage:
     """A phase of training. Schedules start again in each, and the checkpoint is chosen in the last."""
 

@@ -19,5 +19,6 @@ from .layers import domain_loss as domain_loss
 from .layers import reverse_gradient as reverse_gradient
 from .parallel import gather as gather
 from .parallel import share as share
+from .state import TrainingState as TrainingState
 from .state import load_tensors as load_tensors
 from .state import save_tensors as save_tensors

@@ -17,6 +17,18 @@ from dazoo_core.files import whole_file
 State = dict[str, Tensor]
 
 
+class TrainingState(nn.Module):
+    """A module whose buffers only training reads, such as a teacher or a memory bank.
+
+    Checkpoints hold them, so that a run resumes exactly. In the saved model they are empty.
+    """
+
+    def clear(self) -> None:
+        """Empty every buffer."""
+        for name, buffer in list(self.named_buffers(recurse=False)):
+            setattr(self, name, buffer.new_empty(0))
+
+
 def copy_state(tensors: Mapping[str, Tensor]) -> State:
     """Independent, contiguous copies on the CPU: safetensors refuses aliased and channels-last tensors."""
     return {

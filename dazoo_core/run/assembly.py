@@ -8,6 +8,7 @@ import torch
 
 from dazoo_core.data.feed import Feed, Images, ViewTables
 from dazoo_core.data.inputs import PLAIN
+from dazoo_core.data.protocols import stream_order
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array
 from dazoo_core.errors import DazooError, NotApplicableError, listing
@@ -32,14 +33,16 @@ def build_feeds(plan: Plan, workspace: Workspace) -> Feeds:
     """The data that the method asked for. Fills the cache if need be."""
     task, needs, config = plan.task, plan.needs, plan.config
     pipeline = workspace.pipeline(config, plan.side)
-    blocks = max(len(task.source.origins), 1) if needs.balanced else 1
+    # Shots are few, so they fill half of each batch, unless the method wants a block for each domain.
+    groups = (task.source.domains if needs.balanced else task.shots)[plan.training]
+    blocks = max(len(np.unique(groups)), 1)
     if plan.batch % (unit := blocks * world_size()):
         raise DazooError(
             f"A batch of {plan.batch} cannot be shared evenly by {world_size()} processes"
             f"{f' and {blocks} sources' * (blocks > 1)}. Use --batch {-(-plan.batch // unit) * unit}."
         )
 
-    def feed(samples: Samples, positions: Array, views: Sequence[View], labelled: bool, stream: int) -> Feed | None:
+    def feed(samples: Samples, positions: Array, views: Sequence[View], labelled: bool, side: int) -> Feed | None:
         if not len(positions):
             return None
         tables = []
@@ -48,8 +51,11 @@ def build_feeds(plan: Plan, workspace: Workspace) -> Feeds:
             tables.append(ViewTables(recipe, [workspace.table(pipeline, samples, recipe, at) for at in range(count)]))
         plain = Images(pipeline, workspace.table(pipeline, samples), positions)
         labels = samples.labels[positions] if labelled else None
-        balanced = needs.balanced and stream == 0
-        return Feed(plain, tables, samples.domains[positions], labels, plan.batch, (config.seed, stream), balanced)
+        domains, seed = samples.domains[positions], (config.seed, side)
+        if samples is task.target and config.setting == "online":  # a new domain comes unannounced
+            order = stream_order(samples, config.stream, config.seed)
+            return Feed(plain, tables, np.zeros_like(domains), None, plan.batch, seed, order=order)
+        return Feed(plain, tables, domains, labels, plan.batch, seed, groups if positions is plan.training else None)
 
     adapted = np.flatnonzero(task.target_parts()[0] & needs.target)
     return Feeds(
@@ -90,9 +96,8 @@ def build_method(plan: Plan, workspace: Workspace, device: torch.device) -> Meth
     if config.grad_checkpointing:
         encoder.recompute_activations()
     adapted = int(data.target_parts()[0].sum()) if plan.needs.target else 0
-    task = Task(
-        config.setting, data.classes, len(data.source.origins), len(plan.training), adapted, plan.size, config.tune
-    )
+    counts = len(data.source.origins), len(plan.training), adapted
+    task = Task(config.setting, data.classes, *counts, plan.size, config.tune)
     method = plan.method.cls(encoder, task, plan.method.config)
     if config.start:
         _take_saved_weights(method, plan, workspace)
@@ -113,6 +118,9 @@ def usable_stages(plan: Plan, method: Method) -> list[Stage]:
         raise NotApplicableError(f"{plan.method.name} needs source data, so it cannot start from a saved run.")
     if plan.config.setting == "source-free" and plan.needs.target and any(s.source and s.target for s in stages):
         raise NotApplicableError(f"{plan.method.name} reads source and target in one stage, so it is not source-free.")
+    streams = [(stage.source, stage.passes) for stage in stages if stage.target and plan.needs.target]
+    if plan.config.setting == "online" and streams not in ([], [(False, 1)]):
+        raise NotApplicableError(f"{plan.method.name} is not online: one stage must read the target, alone and once.")
     return stages
 
 
@@ -127,9 +135,9 @@ def _fresh_encoder(plan: Plan, workspace: Workspace) -> Encoder:
 def _take_saved_weights(method: Method, plan: Plan, workspace: Workspace) -> None:
     usable_stages(plan, method)
     start = workspace.start(plan.config).method
-    saved, own = start.state_dict(), method.state_dict()
-    keys = sorted(key for key in saved.keys() | own.keys() if key.startswith(_CLASSIFIER_PARTS))
-    misfits = [key for key in keys if key not in saved or key not in own or saved[key].shape != own[key].shape]
+    saved, fresh = start.state_dict(), method.state_dict()
+    keys = sorted(key for key in saved.keys() | fresh.keys() if key.startswith(_CLASSIFIER_PARTS))
+    misfits = [key for key in keys if key not in saved or key not in fresh or saved[key].shape != fresh[key].shape]
     misfits += [name for name in ("embed", "classify") if getattr(type(start), name) != getattr(type(method), name)]
     if misfits:
         raise DazooError(

@@ -78,6 +78,8 @@ def method_needs(method: MethodChoice, config: RunConfig) -> Needs:
     needs = method.cls.needs_for(method.config, config.setting)
     if needs.target and config.setting == "generalization":
         raise NotApplicableError(f"{name} reads the target, which generalization forbids. Use another --setting.")
+    if needs.target and config.setting == "online" and "online" not in method.cls.settings:
+        raise NotApplicableError(f"{name} reads the whole target, which a stream forbids. Use another --setting.")
     if not config.start and len(set(config.source)) < needs.sources:
         raise NotApplicableError(
             f"{name} needs at least {needs.sources} source domain{'s' * (needs.sources > 1)}, "

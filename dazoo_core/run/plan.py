@@ -9,7 +9,7 @@ from typing import Any
 from dazoo_core.config import EXECUTION_OPTIONS, RunConfig
 from dazoo_core.data.samples import NO_LABEL, Samples
 from dazoo_core.data.store import Array
-from dazoo_core.data.tasks import TaskData
+from dazoo_core.data.tasks import TaskData, task_domains
 from dazoo_core.errors import DazooError, NotApplicableError, unknown_name
 from dazoo_core.files import digest
 from dazoo_core.interfaces.augmentation import AUGMENTATIONS, Augmentation
@@ -18,9 +18,10 @@ from dazoo_core.interfaces.method import Needs, View
 from dazoo_core.nn.state import state_digest
 from dazoo_core.run.backbones import backbone_column, backbone_label
 from dazoo_core.run.head_init import class_embeddings, without_neck
-from dazoo_core.run.methods import MethodChoice, choose_method, method_name, method_needs, variant_name
+from dazoo_core.run.methods import MethodChoice, choose_method, method_class, method_name, method_needs, variant_name
 from dazoo_core.run.source_code import source_digest
 from dazoo_core.run.workspace import Workspace
+from dazoo_core.settings import OPEN_SETTINGS
 from dazoo_core.training.selection import LAST, resolve_rule
 
 STAGE_STEPS = 2000
@@ -59,7 +60,7 @@ class Plan:
     @property
     def threshold(self) -> float | None:
         """The open-set rejection threshold."""
-        return self.config.threshold if self.config.setting == "open-set" else None
+        return self.config.threshold if self.config.setting in OPEN_SETTINGS else None
 
     @property
     def evaluations(self) -> int:
@@ -77,14 +78,12 @@ class Plan:
 def cell_columns(config: RunConfig, dataset: Dataset, backbone: str | None = None) -> dict[str, Any]:
     """What names a run in tables."""
 
-    def domains(names: tuple[str, ...]) -> str:
-        return "+".join(sorted({dataset.domain(name).name for name in names}))
-
+    sources, targets = task_domains(dataset, config)
     return {
         "dataset": dataset.name,
         "setting": config.setting,
-        "sources": domains(config.source),
-        "target": domains(config.target),
+        "sources": "+".join(domain.name for domain in sources),
+        "target": "+".join(domain.name for domain in targets),
         "backbone": backbone_column(config, backbone),
         "tune": str(config.tune),
         "method": method_name(config.method),
@@ -105,6 +104,8 @@ def default_steps(config: RunConfig, method: MethodChoice, task: TaskData) -> in
 def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
     """Check everything, the cheapest first. Raises `NotApplicableError` if the method cannot act here."""
     config, inherited = _from_saved_run(config, workspace) if config.start else (config, {})
+    if method_class(config.method)[0].needs.class_embeddings and not config.head_init:
+        config = config.model_copy(update={"head_init": "text"})
     method = without_neck(config) if config.head_init else choose_method(config, inherited)
     dataset = workspace.dataset(config)
     for name in (*config.source, *config.target):
@@ -187,9 +188,8 @@ def _describe(config: RunConfig, method: MethodChoice, backbone: str, dataset: D
     weights = backbone_label(config.backbone).partition("@")[2] or config.weights
     described = config.model_dump(mode="json", exclude={"data", "method", "backbone", "options", "tune"})
     if data is not None:
-        described |= {
-            role: sorted({dataset.domain(name).name for name in getattr(config, role)}) for role in ("source", "target")
-        }
+        for role, domains in zip(("source", "target"), task_domains(dataset, config), strict=True):
+            described[role] = [domain.name for domain in domains]
     return described | {
         "data": dataset.name if isinstance(data, Dataset) else data and str(data),
         "method": method.name,

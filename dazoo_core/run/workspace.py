@@ -55,7 +55,8 @@ class Workspace:
         dataset = self.dataset(config)
         classes = self.start(config).classes if config.start else None
         key = (id(dataset), config.source, config.target, config.setting, config.known, config.clusters, config.start)
-        return self.remembered("task", key, lambda: resolve_task(dataset, config, self.keys, classes))
+        draw = config.shots, config.stream, config.seed if config.setting == "semi-supervised" else None
+        return self.remembered("task", (key, draw), lambda: resolve_task(dataset, config, self.keys, classes))
 
     def start(self, config: RunConfig) -> Model:
         """The saved model that the run starts from."""

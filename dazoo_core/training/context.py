@@ -55,6 +55,8 @@ class StepContext:
     def sweep(self, side: Side, function: Callable[[Tensor], Any] | None = None) -> Sweep:
         if (feed := self.feed(side)) is None:
             raise LookupError(f"The stage {self.stage.name!r} has no {side} images. See Needs and Stage.")
+        if side == "target" and self._method.task.setting == "online":
+            raise LookupError("A stream cannot be swept: its later images have not arrived. Use batch.target.")
         return self._sweep(feed, function)
 
     def validation(self) -> Sweep:

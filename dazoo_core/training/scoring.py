@@ -10,6 +10,7 @@ import torch
 from dazoo_core.data.samples import NO_LABEL
 from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import TaskData
+from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.interfaces.metric import Metric, Outputs
 from dazoo_core.plugins.registry import registry
@@ -18,7 +19,7 @@ from dazoo_core.settings import Setting
 Scores = dict[str, dict[str, float]]
 """Percent, by domain and metric."""
 
-_HEADLINES: dict[Setting, str] = {"open-set": "hos", "clustering": "cluster-accuracy"}
+_HEADLINES: dict[Setting, str] = {"open-set": "hos", "universal": "hos", "clustering": "cluster-accuracy"}
 
 
 def labelled_metrics(dataset: Dataset, setting: Setting) -> dict[str, Metric]:
@@ -31,6 +32,14 @@ def labelled_metrics(dataset: Dataset, setting: Setting) -> dict[str, Metric]:
     elif setting not in _HEADLINES:
         names = [*dataset.metrics, *names]
     return {name: registry().find("metrics", name)[0].load()() for name in names}
+
+
+def answered_outputs(logits: torch.Tensor, classes: Sequence[str]) -> Outputs:
+    """An online method's answers as outputs, without features."""
+    probabilities = logits.cpu().softmax(dim=1)
+    if not probabilities.sum().isfinite():
+        raise DazooError("Some of the stream's answers are missing or NaN. Yield an Answer, or lower the rate.")
+    return Outputs(probabilities, probabilities.argmax(dim=1), probabilities[:, :0], classes)
 
 
 def some_rows(outputs: Outputs, rows: Array) -> Outputs:
@@ -67,5 +76,5 @@ def score(task: TaskData, outputs: Outputs, metrics: dict[str, Metric]) -> Score
 
 def mean_score(scores: Scores, metric: str) -> float | None:
     """A metric's mean over the domains that have it."""
-    values: Sequence[float] = [own[metric] for own in scores.values() if metric in own]
+    values: Sequence[float] = [by_metric[metric] for by_metric in scores.values() if metric in by_metric]
     return sum(values) / len(values) if values else None

@@ -17,13 +17,13 @@ from dazoo_core.interfaces.method import Method
 from dazoo_core.interfaces.metric import LAST as LAST
 from dazoo_core.interfaces.metric import ORACLE as ORACLE
 from dazoo_core.interfaces.metric import ComparativeRule, FrozenFeatures, Metric, Outputs, load_metric, strided
-from dazoo_core.nn.state import State, copy_state, load_state, prefixed, under
+from dazoo_core.nn.state import State, TrainingState, copy_state, load_state, prefixed, under
 from dazoo_core.plugins.registry import registry
 from dazoo_core.progress import note
 from dazoo_core.settings import Setting
 from dazoo_core.training.devices import forked_random_state
 from dazoo_core.training.evaluation import evaluate
-from dazoo_core.training.scoring import finite_scores, mean_score, score, some_rows
+from dazoo_core.training.scoring import answered_outputs, finite_scores, mean_score, score, some_rows
 
 _KEPT_VALUES = 2**24
 _FROZEN_ROWS = 4096
@@ -112,6 +112,9 @@ class Selector:
             note(f"The rule {self.rule} is undefined on so few images, so the last checkpoint is kept.")
         outputs = self._outputs or self._evaluate(method)
         self.chosen["scores"] = self.chosen["scores"] or score(self.task, outputs, self.metrics)
+        for module in method.modules():
+            if isinstance(module, TrainingState):
+                module.clear()
         return outputs
 
     @property
@@ -153,6 +156,8 @@ class Selector:
         return FrozenFeatures(digest(features.tobytes(), len(positions)), rows, torch.from_numpy(features))
 
     def _evaluate(self, method: Method) -> Outputs:
+        if method.stream_answers is not None:
+            return answered_outputs(method.stream_answers.logits, self.task.classes)
         return evaluate(method, self.images(), self.task.classes, self.threshold)
 
     def _merit(self, record: dict[str, Any]) -> float:

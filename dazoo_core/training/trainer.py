@@ -11,7 +11,7 @@ import torch
 from dazoo_core.data.feed import Loaded
 from dazoo_core.data.images import in_threads
 from dazoo_core.interfaces.method import Method
-from dazoo_core.interfaces.step import Batch, Stage
+from dazoo_core.interfaces.step import Answer, Batch, Stage
 from dazoo_core.nn.parallel import rank, sharded_batches
 from dazoo_core.progress import duration, note, progress_bar
 from dazoo_core.training.checkpoint import CHECKPOINT_FILE, Checkpoint
@@ -100,15 +100,19 @@ class Trainer:
 
         inline = self.device.type == "cpu" and all(feed.in_memory for feed in feeds if feed)
         for loaded in map(load, steps) if inline else in_threads(load, steps, 1 if self.device.type == "cpu" else 3):
-            source, target = (feed.rows(own) if feed and own else None for feed, own in zip(feeds, loaded, strict=True))
+            source, target = (
+                feed.rows(side) if feed and side else None for feed, side in zip(feeds, loaded, strict=True)
+            )
             yield Batch(source, target)
 
     def _run_stage(self, start: int, is_last: bool, signals: list[int], advance: Callable[[int], None]) -> None:
         ctx, method, length = self.ctx, self.method.train(), self.ctx.steps
-        count = self.course.evaluations if is_last else 0
+        online = method.stream_answers is not None  # then only the end is judged: before it, answers are missing
+        count = (1 if online else self.course.evaluations) if is_last else 0
         judged = {-(-length * number // count) for number in range(1, count + 1)}
         point_every = min(max(self.total // _CURVE_POINTS, 1), _LONGEST_POINT)
-        for batch in self.batches(range(self.step, start + length)):
+        first = start if online and ctx.stage.target else 0  # a stream begins with its stage
+        for batch in self.batches(range(self.step - first, start + length - first)):
             ctx.step = self.step - start
             ctx.epoch = ctx.stage.epoch_at(ctx.step, length)
             if ctx.step == 0 or ctx.epoch > ctx.stage.epoch_at(ctx.step - 1, length):
@@ -117,7 +121,10 @@ class Trainer:
             self.step += 1
             with sharded_batches():
                 for update in method.step(batch, ctx):
-                    self.curves.add(self.step, self.updater.apply(update))
+                    if not isinstance(update, Answer):
+                        self.curves.add(self.step, self.updater.apply(update))
+                    elif method.stream_answers is not None:
+                        method.stream_answers.record(batch.target.indices, update.logits)
             advance(1)
             if self.step % point_every == 0 or ctx.step + 1 in judged or ctx.step + 1 == length:
                 self.curves.flush(self.step, ctx.stage.name)

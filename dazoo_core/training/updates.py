@@ -38,7 +38,8 @@ class Updater:
         self._optimizers = dict(method.optimizers())
         self._all = tuple(self._optimizers)
         self._trainable = sum(weight.requires_grad for weight in method.parameters())
-        self._groups = [(group, group["lr"]) for own in self._optimizers.values() for group in own.param_groups]
+        groups = (group for optimizer in self._optimizers.values() for group in optimizer.param_groups)
+        self._groups = [(group, group["lr"]) for group in groups]
         self._clip = clip
         half = method.backbone.training_dtype == torch.float16
         self._scaler = torch.amp.GradScaler(device.type) if half else None
@@ -85,8 +86,8 @@ class Updater:
         state = {
             f"{name}.{number}.{key}": torch.as_tensor(value)
             for name, optimizer in self._optimizers.items()
-            for number, own in optimizer.state_dict()["state"].items()
-            for key, value in own.items()
+            for number, slots in optimizer.state_dict()["state"].items()
+            for key, value in slots.items()
             if value is not None
         }
         scaling = self._scaler.state_dict() if self._scaler else {}
@@ -114,7 +115,8 @@ class Updater:
                 if name not in self._optimizers:
                     raise unknown_name("optimizer", name, self._optimizers)
             optimizers = [self._optimizers[name] for name in names]
-            self._moved[names] = (optimizers, list(dict.fromkeys(w for own in optimizers for w in _weights(own))))
+            weights = (weight for optimizer in optimizers for weight in _weights(optimizer))
+            self._moved[names] = (optimizers, list(dict.fromkeys(weights)))
         return self._moved[names]
 
 

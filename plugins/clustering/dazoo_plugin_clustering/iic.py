@@ -21,7 +21,7 @@ _MOMENTUM = 0.1
 class IICConfig(ClusteringConfig):
     head_defaults = {"overclustering": 0, "sub_heads": 10, "lr": 0.01, "schedule": "cosine"}
 
-    optimizer: Literal["sgd", "adam"] = "adam"
+    optimizer: Literal["sgd", "adam", "adamw"] = "adam"
     lr: float = Field(default=1e-3, gt=0)
     weight_decay: float = Field(default=0, ge=0)
     schedule: Literal["inverse", "cosine", "constant"] = "constant"

@@ -35,7 +35,7 @@ class CORAL(Method):
 
     @classmethod
     def needs_for(cls, config: CORALConfig, setting: Setting) -> Needs:
-        return _BETWEEN_SOURCES if setting in ("generalization", "source-free") else cls.needs
+        return _BETWEEN_SOURCES if setting in ("generalization", "source-free", "online") else cls.needs
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
         if self.task.target_images:

@@ -3,7 +3,7 @@
 from dazoo_core import MetricSpec, hookimpl
 from dazoo_core.settings import Setting
 
-_WITH_SOURCE: tuple[Setting, ...] = ("closed-set", "open-set", "partial")
+_WITH_SOURCE: tuple[Setting, ...] = ("closed-set", "open-set", "partial", "universal", "semi-supervised")
 _WITH_TARGET: tuple[Setting, ...] = (*_WITH_SOURCE, "source-free", "clustering")
 
 
