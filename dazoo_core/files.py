@@ -1,12 +1,13 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and never over a file that dazoo did not write."""
 
 import csv
 import errno
+import hashlib
 import json
 import os
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -16,11 +17,23 @@ from typing import Any
 import xxhash
 from filelock import FileLock, Timeout
 
-from dazoo_core.errors import DazooError
+from dazoo_core.errors import DazooError, listing
 
-__all__ = ["digest", "hold_folder", "read_json", "whole_file", "write_csv", "write_json", "write_text"]
+__all__ = [
+    "check_outputs",
+    "claimed_outputs",
+    "digest",
+    "hold_folder",
+    "is_unchanged_output",
+    "read_json",
+    "whole_file",
+    "write_csv",
+    "write_json",
+    "write_text",
+]
 
 PARTIAL = ".partial"
+_RECEIPTS = ".dazoo-outputs"  # a line for each output written to its folder: a hash of its name and content
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _FLUSHES_AT_ONCE = 32
 _waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
@@ -44,18 +57,75 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def written_together() -> Iterator[None]:
-    """The block's files appear at its end, in the order written. They share one wait for the disk."""
+def written_together() -> Iterator[dict[Path, Path]]:
+    """The block's files appear at its end, in the order written. Yields the place of each scratch file."""
     waiting: dict[Path, Path] = {}
     token = _waiting.set(waiting)
     try:
-        yield
+        yield waiting
         _put_in_place(waiting)
     except BaseException:
         _discard(waiting)
         raise
     finally:
         _waiting.reset(token)
+
+
+def check_outputs(paths: Iterable[Path], recognise: Callable[[Path], bool] | None = None) -> None:
+    """Refuse, before any work, to write where a file would be lost. It writes nothing.
+
+    Args:
+        paths: The files or folders that a command is going to write.
+        recognise: Tells dazoo's files that `claimed_outputs` did not write, such as an earlier release's.
+
+    Example:
+        >>> check_outputs([Path("paper/figure.pdf")])
+    """
+    present = (path for path in paths if path.is_symlink() or (path.exists() and not _is_empty_file(path)))
+    if taken := [path for path in present if not (is_unchanged_output(path) or (recognise and recognise(path)))]:
+        raise DazooError(
+            f"Refusing to overwrite {listing(taken, 5)}: not written by dazoo, or changed since. "
+            "Choose another --out, or move what is there."
+        )
+
+
+@contextmanager
+def claimed_outputs(recognise: Callable[[Path], bool] | None = None) -> Iterator[None]:
+    """Write a command's outputs among a user's files. All appear at the block's end, or none does.
+
+    Each file written in the block must pass `check_outputs`, and is noted so that it may be replaced later.
+
+    Args:
+        recognise: As for `check_outputs`.
+
+    Example:
+        >>> with claimed_outputs():
+        ...     write_text(Path("paper/table.tex"), table)
+    """
+    with written_together() as waiting:
+        yield
+        check_outputs(waiting.values(), recognise)
+        for scratch, path in waiting.items():
+            with _writing(path), path.with_name(_RECEIPTS).open("ab") as receipts:
+                receipts.write(_receipt(path.name, scratch) + b"\n")
+
+
+def is_unchanged_output(path: Path) -> bool:
+    """Whether `claimed_outputs` wrote this file and nobody has changed it, so that dazoo may replace or delete it."""
+    receipts = path.parent / _RECEIPTS
+    if path.is_symlink() or not (path.is_file() and receipts.is_file()):
+        return False
+    return _receipt(path.name, path) in receipts.read_bytes().split()
+
+
+def _is_empty_file(path: Path) -> bool:
+    """Such as `mktemp` makes. It holds nothing to lose."""
+    return path.is_file() and not path.stat().st_size
+
+
+def _receipt(name: str, content: Path) -> bytes:
+    with content.open("rb") as file:
+        return digest(name, hashlib.file_digest(file, "sha256").digest()).encode()
 
 
 def says_disk_is_full(message: str) -> bool:
@@ -94,7 +164,7 @@ def _writing(path: Path) -> Iterator[None]:
 
 def remove_partial_files(folder: Path, older_than: float = 0) -> None:
     """Delete what a killed writer left. Unless you alone hold the folder, give an age in seconds."""
-    for leftover in folder.glob(f".*{PARTIAL}"):
+    for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL}"):
         with suppress(FileNotFoundError):
             if not older_than or time.time() - leftover.stat().st_mtime > older_than:
                 leftover.unlink()
@@ -103,7 +173,7 @@ def remove_partial_files(folder: Path, older_than: float = 0) -> None:
 @contextmanager
 def hold_folder(folder: Path) -> Iterator[None]:
     """Keep other commands out of an output folder. The lock dies with the process."""
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / ".dazoo.lock")
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
