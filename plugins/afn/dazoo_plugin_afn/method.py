@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Updates, dense
+from dazoo_core import Batch, Context, Method, MethodConfig, Updates, dense, entropy
 from dazoo_core.nn import Dropout
 
 
@@ -25,6 +25,7 @@ class AFNConfig(MethodConfig):
     norm: Literal["stepwise", "hard"] = Field(default="stepwise", description="SAFN or HAFN.")
     delta: float = Field(default=1.0, gt=0, description="SAFN: how much longer each feature is asked to be.")
     radius: float = Field(default=25.0, gt=0, description="HAFN: the mean norm to reach.")
+    entropy: float = Field(default=0.0, ge=0, description="The weight of the target predictions' mean entropy.")
     dropout: float = Field(default=0.5, ge=0, lt=1, description="The neck's dropout rate.")
 
 
@@ -52,7 +53,7 @@ class AFN(Method):
     `CE(z_s, y) + weight * (N(f_s) + N(f_t))`, with a separate forward pass for each domain. `N` is the
     stepwise loss (SAFN), or the hard one in the variant `hafn`.
 
-    Departures: momentum is Nesterov's, and there is no entropy term, which TLlib adds on Office-31.
+    Departures: momentum is Nesterov's. The option `entropy` adds the term that TLlib uses on Office-31 and digits.
     """
 
     config: AFNConfig
@@ -76,7 +77,10 @@ class AFN(Method):
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
         source, target = self.embed(batch.source.inputs), self.embed(batch.target.inputs)
-        yield {
+        losses = {
             "source": F.cross_entropy(self.classify(source), batch.source.labels),
             "norm": self.config.weight * (self.norm_loss(source) + self.norm_loss(target)),
         }
+        if self.config.entropy:
+            losses["entropy"] = self.config.entropy * entropy(self.classify(target).softmax(dim=1)).mean()
+        yield losses
