@@ -44,6 +44,7 @@ nav:
       - Generalization: generalization.md
       - Clustering: clustering.md
   - Results:
+      - Measured and published: results.md
       - The zoo on PACS: zoo.md
       - Backbones against methods: pacs-study.md
       - Speed: performance.md

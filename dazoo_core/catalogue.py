@@ -5,6 +5,7 @@ import inspect
 from typing import Any
 
 from dazoo_core.errors import DazooError, unknown_name
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.plugins.registry import KINDS, Kind, Plugin, first_party, registry
 from dazoo_core.settings import reach
 
@@ -12,7 +13,17 @@ LISTS = ("methods", "backbones", "datasets", "metrics", "launchers", "plugins")
 
 
 def available(kind: str) -> list[dict[str, Any]]:
-    """One object with a `name` for each installed method, backbone, dataset, metric or plugin."""
+    """List what is installed.
+
+    Args:
+        kind: `methods`, `backbones`, `datasets`, `metrics`, `launchers` or `plugins`.
+
+    Returns:
+        One object with a `name` for each.
+
+    Example:
+        >>> names = [method["name"] for method in available("methods")]
+    """
     if kind not in LISTS:
         raise unknown_name("kind", kind, LISTS)
     if kind == "plugins":
@@ -21,6 +32,8 @@ def available(kind: str) -> list[dict[str, Any]]:
             for p in registry().plugins
         ]
     found = [_summary(spec, plugin) for spec, plugin in registry().offers(kind)]
+    if kind == "methods":
+        return [entry | _checked_against(entry) for entry in found]
     if kind == "backbones":
         import timm
 
@@ -29,7 +42,18 @@ def available(kind: str) -> list[dict[str, Any]]:
 
 
 def describe(name: str) -> dict[str, Any]:
-    """What there is to know about a method, backbone, data set or metric."""
+    """Gather what `dazoo info` shows.
+
+    Args:
+        name: A method, backbone, data set, metric or launcher.
+
+    Returns:
+        Its facts by name, such as a method's `options` and what it was `checked_against`.
+
+    Example:
+        >>> describe("source-only")["default_batch"]
+        32
+    """
     kinds: list[Kind] = [kind for kind in KINDS if kind in LISTS and name.lower() in registry().names(kind)]
     if not kinds:
         return _describe_timm_model(name)
@@ -43,6 +67,7 @@ def describe(name: str) -> dict[str, Any]:
         return facts
     config = loaded.config_class()
     return facts | {
+        **_checked_against(facts, in_full=True),
         "runs_in": list(reach(loaded.settings)),
         "needs": dataclasses.asdict(loaded.needs),
         "default_steps": loaded.default_steps,
@@ -64,6 +89,12 @@ def not_installed(kind: Kind) -> dict[str, list[str]]:
         if name not in installed:
             missing.setdefault(f"dazoo-plugin-{folder}", []).append(name)
     return missing
+
+
+def _checked_against(method: dict[str, Any], in_full: bool = False) -> dict[str, str]:
+    if "checked_against" not in registry().names("extensions"):
+        return {"checked_against": "unknown without dazoo-plugin-results"}
+    return {"checked_against": extension("checked_against")(method["name"], method["package"], in_full)}
 
 
 def _state(plugin: Plugin) -> str:

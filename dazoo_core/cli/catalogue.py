@@ -26,9 +26,9 @@ def list_command(kind: str, as_json: bool) -> None:
     elif kind == "backbones":  # over a thousand, so lines that grep can read
         click.echo("\n".join(f"{entry['name']}  {entry['summary']}".rstrip() for entry in found))
     elif found:
-        # Summaries would fold every other column in a narrow window. A pipe gets one line for each entry.
-        crowded = kind == "methods" and output.is_terminal and output.width < 180
-        table = _table([{k: v for k, v in entry.items() if not (crowded and k == "summary")} for entry in found])
+        # Summaries and packages would fold every other column in a narrow window. A pipe gets one line for each entry.
+        hidden = ("summary", "package") if kind == "methods" and output.is_terminal and output.width < 180 else ()
+        table = _table([{k: v for k, v in entry.items() if k not in hidden} for entry in found])
         (output if output.is_terminal else Console(width=1000, markup=False, highlight=False, emoji=False)).print(table)
     else:
         output.print(f"No {kind} are installed.")
@@ -90,6 +90,6 @@ def _table(entries: Sequence[dict[str, Any]]) -> Table:
 def _text(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(
-            f"{key} ({_text(own)})" if isinstance(own, dict) else f"{key}={_text(own)}" for key, own in value.items()
+            f"{key} ({_text(v)})" if isinstance(v, dict) else f"{key}={_text(v)}" for key, v in value.items()
         )
     return ", ".join(map(_text, value)) if isinstance(value, list | tuple) else str(value)
