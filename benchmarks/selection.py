@@ -6,8 +6,6 @@ python -m benchmarks.selection score runs/rules
 
 import dataclasses
 import random
-import statistics
-from collections import defaultdict
 from pathlib import Path
 
 import click
