@@ -39,8 +39,8 @@ def read_weights(file: str) -> dict[str, Tensor]:
         ) from error
 
 
-def load_weights(network: nn.Module, file: str, name: str) -> None:
-    """Fill every weight of the network from `FILE` or `FILE#PREFIX`, or fail. Heads and other networks are ignored."""
+def load_weights(network: nn.Module, file: str, name: str) -> dict[str, Tensor]:
+    """Fill every weight of the network from `FILE` or `FILE#PREFIX`, or fail. Returns the rest, such as a head."""
     path, prefix = file, None
     if "#" in file and not Path(file).expanduser().exists():
         path, _, prefix = file.rpartition("#")
@@ -61,6 +61,7 @@ def load_weights(network: nn.Module, file: str, name: str) -> None:
             f"{path} does not fit {name}, which lacks some of its layers ({listing(further, 3)}). {remedy}"
         )
     network.load_state_dict({key: found[key] for key in wanted if key in found}, strict=False)
+    return {key: tensor for key, tensor in found.items() if key not in wanted}
 
 
 def _tensors(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Tensor]]:
@@ -114,5 +115,6 @@ def _further_layers(network: nn.Module, found: Mapping[str, Tensor], wanted: Map
         if all(child.isdecimal() for child, _ in module.named_children())
     )
     buffers = {name.rpartition(".")[2] for name, _ in network.named_buffers()}
-    further = (key for key in found if key not in wanted and key.startswith(stacks))
-    return [key for key in further if key.rpartition(".")[2] not in buffers]
+    removed = {name for name, module in network.named_modules() if isinstance(module, nn.Identity)}  # such as a head
+    further = (key.rpartition(".") for key in found if key not in wanted and key.startswith(stacks))
+    return [f"{layer}.{name}" for layer, _, name in further if layer not in removed and name not in buffers]
