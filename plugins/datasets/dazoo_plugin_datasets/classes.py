@@ -1,10 +1,15 @@
-"""The benchmarks' classes, and the published choices among them for open-set and partial tasks."""
+"""The benchmarks' classes, and the published choices among them for open-set, partial and universal tasks."""
 
 from dazoo_core import ClassSplit
 
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split())
+
+
+def _universal(names: tuple[str, ...], shared: int, source_only: int) -> ClassSplit:
+    """The first classes are shared, the next are the source's alone, and the rest are the target's alone."""
+    return ClassSplit(names[: shared + source_only], source_only=names[shared : shared + source_only])
 
 
 OFFICE31 = _names(
@@ -27,13 +32,24 @@ TERRA = _names("bird bobcat cat coyote dog empty opossum rabbit raccoon squirrel
 DIGITS = tuple("0123456789")
 
 _OSBP_UNKNOWN = _names("pen phone printer punchers ring_binder ruler scissors speaker stapler tape_dispenser trash_can")
+_OFFICE31_REST = tuple(name for name in OFFICE31 if name not in OFFICE_CALTECH)
 _VEHICLES = ClassSplit(_names("bicycle bus car motorcycle train truck"))
 
 OFFICE31_SPLITS = {
     "open-set": ClassSplit(OFFICE31[:20]),
     "osbp": ClassSplit(OFFICE_CALTECH, _OSBP_UNKNOWN),
     "partial": ClassSplit(OFFICE_CALTECH),
+    "universal": _universal(OFFICE_CALTECH + _OFFICE31_REST, shared=10, source_only=10),
 }
-OFFICE_HOME_SPLITS = dict.fromkeys(("open-set", "partial"), ClassSplit(OFFICE_HOME[:25]))
-VISDA_SPLITS = {"open-set": _VEHICLES, "osbp": _VEHICLES, "partial": ClassSplit(VISDA[:6])}
+OFFICE_HOME_SPLITS = {
+    "open-set": ClassSplit(OFFICE_HOME[:25]),
+    "partial": ClassSplit(OFFICE_HOME[:25]),
+    "universal": _universal(OFFICE_HOME, shared=10, source_only=5),
+}
+VISDA_SPLITS = {
+    "open-set": _VEHICLES,
+    "osbp": _VEHICLES,
+    "partial": ClassSplit(VISDA[:6]),
+    "universal": _universal(VISDA, shared=6, source_only=3),
+}
 DIGIT_SPLITS = dict.fromkeys(("open-set", "osbp"), ClassSplit(DIGITS[:5]))
