@@ -11,13 +11,10 @@ from .data.torch_data import from_torch as from_torch
 from .errors import DazooError as DazooError
 from .errors import NotApplicableError as NotApplicableError
 from .grid.bench import bench as bench
-from .grid.dry_run import dry_run as dry_run
 from .grid.folder import Cell as Cell
 from .grid.folder import read_cells as read_cells
 from .grid.jobs import Job as Job
 from .grid.launcher import Launcher as Launcher
-from .grid.study import bench_study as bench_study
-from .grid.study import load_study as load_study
 from .interfaces.augmentation import Augmentation as Augmentation
 from .interfaces.backbone import Backbone as Backbone
 from .interfaces.backbone import BackboneRequest as BackboneRequest
@@ -46,7 +43,10 @@ from .nn.layers import Discriminator as Discriminator
 from .nn.layers import dense as dense
 from .nn.layers import domain_loss as domain_loss
 from .nn.layers import reverse_gradient as reverse_gradient
+from .plugins.extensions import bench_study as bench_study
 from .plugins.extensions import choose as choose
+from .plugins.extensions import dry_run as dry_run
+from .plugins.extensions import load_study as load_study
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.registry import use_plugin_file as use_plugin_file
 from .plugins.specs import BackboneSpec as BackboneSpec

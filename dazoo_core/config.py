@@ -18,19 +18,24 @@ from pydantic import (
 
 from dazoo_core.settings import Setting
 
-__all__ = ["Commas", "GridConfig", "Names", "Options", "RunConfig", "UserPath"]
+__all__ = [
+    "EXECUTION_OPTIONS",
+    "Commas",
+    "GridConfig",
+    "Names",
+    "Options",
+    "RunConfig",
+    "UserPath",
+    "Values",
+    "split_commas",
+    "split_pairs",
+]
 
 DEFAULT_BACKBONE = "resnet50.tv_in1k"
-_SEARCHES: dict[str, list[dict[str, Any]]] = {
-    "none": [],
-    "study": [
-        {"optimizer": "sgd", "lr": [1e-1, 1e-2, 1e-3]},
-        {"optimizer": "adam", "lr": [1e-3, 1e-4, 1e-5], "weight_decay": 0},
-    ],
-}
 
 
-def _as_tuple(value: Any) -> Any:
+def split_commas(value: Any) -> Any:
+    """The parts of `A,B`. A list stays as it is, and any other value becomes a list of one."""
     if isinstance(value, str):
         return tuple(part.strip() for part in value.split(",") if part.strip())
     return value if isinstance(value, list | tuple | range) else (value,)
@@ -49,7 +54,7 @@ def _folded(value: Any) -> Any:
     return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
 
 
-def _pairs(value: Any) -> Any:
+def split_pairs(value: Any) -> Any:
     """From `KEY=VALUE,KEY=VALUE`. A comma that no `KEY=` follows belongs to the value."""
     if not isinstance(value, str):
         return value
@@ -59,21 +64,12 @@ def _pairs(value: Any) -> Any:
     return {key.strip(): text.strip() for key, _, text in pairs}
 
 
-def _search(value: Any) -> Any:
-    if not isinstance(value, str):
-        return [value] if isinstance(value, dict) else value
-    if _folded(value) not in _SEARCHES:
-        raise ValueError("give 'study', 'none' or, in a study file, tables of options and their values")
-    return _SEARCHES[_folded(value)]
-
-
-Commas = BeforeValidator(_as_tuple)
+Commas = BeforeValidator(split_commas)
 Names = Annotated[tuple[str, ...], Commas]
 Tune = Annotated[Literal["all", "head"] | int, PlainValidator(_tune)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Label = Annotated[str, BeforeValidator(_folded), Field(pattern=r"^[^\s/:,]+$")]
 Values = Annotated[tuple[Any, ...], Commas, Field(min_length=1)]
-Search = Annotated[tuple[Annotated[dict[str, Values], Field(min_length=1)], ...], BeforeValidator(_search)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -210,9 +206,13 @@ class GridConfig(SharedConfig):
     sweep: dict[str, dict[str, Values]] = Field(
         default={}, description="Lists of values by method and option. Each combination runs as a variant."
     )
-    search: Search = Field(
+    search: Any = Field(
         default=(),
-        description="study: try SGD and Adam at three rates each, and keep the best on a held-out 20% of the source.",
+        description="Candidates, of which --select keeps one: values or ranges as in lr=log:1e-4..0.1,neck=0,256, "
+        "or study, which is SGD and Adam at three rates each, judged on a held-out 20% of the source.",
+    )
+    trials: PositiveInt | None = Field(
+        default=None, description="Draw this many of the search's candidates at random. By default all are tried."
     )
     jobs: NonNegativeInt = Field(
         default=0, description="Cells to run at once. 0 is one for each GPU, or for each core with --tune head."
@@ -220,6 +220,6 @@ class GridConfig(SharedConfig):
     launcher: Annotated[str, BeforeValidator(_folded)] = Field(
         default="local", description="Where cells run: local, or a plugin's launcher, such as ray or slurm."
     )
-    launcher_options: Annotated[dict[str, Any] | None, BeforeValidator(_pairs)] = Field(
+    launcher_options: Annotated[dict[str, Any] | None, BeforeValidator(split_pairs)] = Field(
         default=None, description="The launcher's options as KEY=VALUE, separated by commas."
     )

@@ -1,20 +1,14 @@
 """`dazoo bench`."""
 
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from rich.filesize import decimal
 
 from dazoo_core.commands import config_options, given, output, parse_settings
 from dazoo_core.config import GridConfig
 from dazoo_core.errors import DazooError
-from dazoo_core.progress import duration
-
-if TYPE_CHECKING:
-    from dazoo_core.grid.dry_run import Estimate
+from dazoo_core.plugins.extensions import extension
 
 
 @click.command("bench")
@@ -48,58 +42,27 @@ def bench_command(
         raise click.UsageError("Missing option '--out'.")
     config = GridConfig(**{"out": Path(), **options}, data=what)
 
-    from dazoo_core.grid import dry_run as dry
     from dazoo_core.grid.bench import bench
     from dazoo_core.grid.cells import grid_cells
     from dazoo_core.grid.launcher import choose_launcher
-    from dazoo_core.grid.study import load_study, run_study
     from dazoo_core.grid.summary import reasons, summary_tables
     from dazoo_core.run.workspace import Workspace
 
     workspace, command = Workspace(), {key: getattr(config, key) for key in options}
     if is_study:
+        load_study = extension("load_study")
         study = load_study(what, data=folders, weights_folder=weights_folder, workspace=workspace, **options)
         command = study.command
     out = command.get("out")
     if dry_run:
         choose_launcher(command.get("launcher", "local"), command.get("launcher_options"))
-        planned = study.cells if is_study else grid_cells(config, workspace)
-        click.echo("\n".join(_estimate_lines(dry.dry_run(planned, out, workspace))))
+        estimate = extension("dry_run")(study.cells if is_study else grid_cells(config, workspace), out, workspace)
+        click.echo("\n".join(estimate.lines()))
         return
-    cells = run_study(study, workspace) if is_study else bench(config)
+    cells = study.run(workspace) if is_study else bench(config)
     for table in summary_tables(cells):
         output.print(table)
     for line in (*reasons(cells), f"Results are in {Path(out or '') / 'results.csv'}"):
         output.print(line, soft_wrap=True)
     if failed := sum(cell.status == "failed" for cell in cells):
         raise DazooError(f"{failed} of {len(cells)} cells failed. The same command tries them again.")
-
-
-def _estimate_lines(estimate: "Estimate") -> Iterator[str]:
-    rows = []
-    for cell in estimate.cells:
-        own = cell.columns
-        method = f"{own['method']}:{own['variant']}".removesuffix(":default")
-        cost = f"{duration(cell.seconds)}, {decimal(cell.bytes)}"
-        state = {"to-run": cost, "done": "done", "not-applicable": f"not-applicable. {cell.reason}"}[cell.status]
-        task = f"{own['sources']}:{own['target']}"
-        rows.append(
-            (own["dataset"], method, own["backbone"], f"tune {own['tune']}", task, f"seed {own['seed']}", state)
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
-    yield from ("  ".join([*map(str.ljust, row, widths), row[-1]]) for row in rows)
-    counts = Counter(cell.status for cell in estimate.cells)
-    yield (
-        f"{len(rows):,} cells: {counts['to-run']:,} to run in {estimate.trainings:,} trainings, "
-        f"{counts['done']:,} done, {counts['not-applicable']:,} not applicable."
-    )
-    if not counts["to-run"]:
-        return
-    basis = f", going by {estimate.timed_cells:,} finished cells" if estimate.timed_cells else ""
-    filling = f", and {duration(estimate.cache_seconds)} for features not yet cached" if estimate.cache_seconds else ""
-    yield f"Time: about {_long(estimate.seconds)} on {estimate.device}, one cell at a time{basis}{filling}."
-    yield f"Disk: about {decimal(estimate.bytes)} of results, and up to {decimal(estimate.cache_bytes)} of cache."
-
-
-def _long(seconds: float) -> str:
-    return duration(seconds) if seconds < 3 * 86400 else f"{seconds / 86400:,.0f} days"

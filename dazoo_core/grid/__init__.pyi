@@ -1,10 +1,22 @@
 # The public names of `dazoo_core.grid`, each imported on first use.
+from .bench import plan_cells as plan_cells
 from .bench import run_cells as run_cells
+from .cells import TaskNames as TaskNames
+from .cells import check_cell_count as check_cell_count
+from .cells import crossed as crossed
 from .cells import grid_cells as grid_cells
-from .dry_run import Estimate as Estimate
+from .cells import grid_dataset as grid_dataset
+from .cells import grid_tasks as grid_tasks
+from .cells import listed_methods as listed_methods
 from .folder import CELL_COLUMNS as CELL_COLUMNS
+from .folder import read_cell as read_cell
 from .jobs import Outcome as Outcome
 from .launcher import Runner as Runner
-from .study import Study as Study
+from .options import EVERY_METHOD as EVERY_METHOD
+from .options import OptionError as OptionError
+from .options import check_table as check_table
+from .options import option_key as option_key
+from .options import options_for as options_for
+from .options import run_fields as run_fields
 from .summary import method_label as method_label
 from .summary import summary_tables as summary_tables

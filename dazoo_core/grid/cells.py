@@ -7,34 +7,62 @@ from typing import Any
 from dazoo_core.config import GridConfig, RunConfig, SharedConfig
 from dazoo_core.data.layouts import load_dataset
 from dazoo_core.errors import DazooError
-from dazoo_core.grid.variants import check_options, method_variants, shared_defaults
+from dazoo_core.grid.options import check_table, options_for, run_fields
 from dazoo_core.interfaces.dataset import Dataset
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.plugins.registry import registry
 from dazoo_core.progress import note
 from dazoo_core.run.methods import method_class
 from dazoo_core.run.workspace import Workspace
 
 TaskNames = tuple[tuple[str, ...], tuple[str, ...]]
+"""A task's sources and targets."""
+
+MOST_CELLS = 100_000
+"""Every cell is planned before any trains, and this many take some minutes and about a gigabyte."""
 
 
 def grid_cells(config: GridConfig, workspace: Workspace | None = None) -> list[RunConfig]:
-    """One config for each cell, backbone by backbone."""
+    """The config of each cell of a grid, backbone by backbone.
+
+    Args:
+        config: The grid. Variants, sweeps and searches come from the `studies` plugin.
+        workspace: Data sets that are already read.
+
+    Returns:
+        Configs for `run_cells` or `dry_run`.
+
+    Example:
+        >>> len(grid_cells(GridConfig(data="PACS", methods="source-only", seeds="0,1", out="grid")))
+        24
+    """
+    tasks = grid_tasks(config, grid_dataset(config, workspace or Workspace()))
+    if config.variants or config.sweep or config.search or config.trials:
+        return extension("sweep")(config, tasks)
     methods = listed_methods(config.methods)
-    check_options(config, methods)
-    return crossed(config, grid_tasks(config, grid_dataset(config, workspace or Workspace())), methods)
+    for owner, table in config.options.items():
+        check_table(methods, owner, table, "options", owner)
+    return crossed(config, tasks, [run_fields(method, options_for(method, config.options)) for method in methods])
 
 
-def crossed(config: GridConfig, tasks: Sequence[TaskNames], methods: Sequence[Any]) -> list[RunConfig]:
-    """The grid's backbones and seeds crossed with some tasks and with each variant of some methods."""
+def crossed(config: GridConfig, tasks: Sequence[TaskNames], variants: Sequence[dict[str, Any]]) -> list[RunConfig]:
+    """The grid's backbones and seeds crossed with some tasks and variants. A variant is what `run_fields` gives."""
     shared = {name: value for name, value in config.given().items() if name in SharedConfig.model_fields}
-    variants = [shared_defaults(config) | shared | own for method in methods for own in method_variants(config, method)]
+    seeds = dict.fromkeys(config.seeds)
+    check_cell_count(len(config.backbones) * len(seeds) * len(tasks) * len(variants))
     return [
-        RunConfig(**own, backbone=backbone, source=source, target=target, seed=seed)
-        for backbone in config.backbones
-        for seed in dict.fromkeys(config.seeds)
-        for source, target in tasks
-        for own in variants
+        RunConfig(**shared | variant, backbone=backbone, source=source, target=target, seed=seed)
+        for backbone, seed, (source, target), variant in itertools.product(config.backbones, seeds, tasks, variants)
     ]
+
+
+def check_cell_count(count: int) -> None:
+    """Refuse more cells than one command can plan, before any is made."""
+    if count > MOST_CELLS:
+        raise DazooError(
+            f"This grid has at least {count:,} cells, and the limit is {MOST_CELLS:,}. "
+            "List fewer values, draw some of a search's with --trials, or add to one --out in several commands."
+        )
 
 
 def grid_dataset(config: GridConfig, workspace: Workspace) -> Dataset:

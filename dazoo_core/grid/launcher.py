@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
@@ -20,6 +20,9 @@ Runner = Callable[[Sequence[Job]], Iterator[tuple[Job, Outcome]]]
 
 class Launcher(Options, ABC):
     """An engine. Its fields are what `--launcher-options` sets; refuse what cannot work in a validator."""
+
+    file_options: ClassVar[frozenset[str]] = frozenset()
+    """The options that a study file may set to text. List none that could run a command or reach another machine."""
 
     @abstractmethod
     def session(self, workers: int, folder: Path) -> AbstractContextManager[Runner]:

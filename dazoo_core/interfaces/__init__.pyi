@@ -1,4 +1,5 @@
 # The public names of `dazoo_core.interfaces`, each imported on first use.
+from .augmentation import AUGMENTATIONS as AUGMENTATIONS
 from .dataset import Split as Split
 from .dataset import name_key as name_key
 from .dataset import split_named as split_named

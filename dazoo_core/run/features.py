@@ -1,6 +1,7 @@
 """A backbone's or a trained model's features, through the cache that runs use."""
 
 import copy
+import timeit
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,6 @@ from dazoo_core.data.samples import NO_LABEL, Samples
 from dazoo_core.data.store import Array
 from dazoo_core.interfaces.dataset import Domain
 from dazoo_core.run.backbones import backbone_column
-from dazoo_core.run.speed import shortest_time
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.devices import place, tuned_for
 from dazoo_core.training.evaluation import sweep
@@ -54,7 +54,7 @@ def backbone_profile(
     images = pipeline.images(np.zeros((block_size(built.size, pipeline.device), built.size, built.size, 3), np.uint8))
     with tuned_for(pipeline.device):
         pipeline.through_trunk(images[:1])
-        seconds = shortest_time(lambda: pipeline.through_trunk(images), pipeline.device)
+        seconds = min(timeit.repeat(lambda: pipeline.through_trunk(images).sum().item(), number=1, repeat=2))
     count = sum(weight.numel() for weight in built.trunk.parameters()) if built.trunk else 0
     return Profile(backbone_column(config, built.name), count, built.encoder.width, built.size, len(images) / seconds)
 

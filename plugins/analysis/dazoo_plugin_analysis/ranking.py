@@ -1,15 +1,17 @@
 """`dazoo rank`: which backbone's frozen features explain the source's labels best."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 
 from dazoo_core import Dataset, DazooError, Domain, load_dataset
 from dazoo_core.interfaces import name_key
 from dazoo_core.nn import logme
-from dazoo_core.run import Workspace, backbone_features, backbone_profile, check_backbones
+from dazoo_core.run import Workspace, backbone_features, backbone_profile, build_backbone
 
 from .config import RankConfig
 from .sampling import part
@@ -42,7 +44,8 @@ def rank(config: RankConfig | None = None, /, **options: Any) -> list[Ranked]:
     others = _labelled(dataset, rest if every_other else config.oracle, config.images, source=False)
     labels = [_numbers(group) for group in (sources, *([other] for other in others))]
     backbones = list({own if isinstance(own, str) else id(own): own for own in config.backbones}.values())
-    check_backbones(backbones, config.size)
+    for backbone in backbones:
+        _check_backbone(backbone, config.size)
 
     workspace, ranking = Workspace(), []
     for backbone in backbones:
@@ -81,3 +84,13 @@ def _numbers(domains: Sequence[Domain]) -> "np.typing.NDArray[np.intp]":
             "Expected images as DOMAIN/CLASS/IMAGE.jpg."
         )
     return numbers
+
+
+def _check_backbone(backbone: Any, size: int | None) -> None:
+    """Refuse a wrong name, size or weights file, without downloading anything."""
+    try:
+        with torch.device("meta"), warnings.catch_warnings(action="ignore"):  # loading a file warns that it copies none
+            build_backbone(backbone, size, "random")
+    except Exception:
+        # Some networks read values while they are built. A real mistake shows again here.
+        build_backbone(backbone, size, "random")

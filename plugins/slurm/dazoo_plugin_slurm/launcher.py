@@ -30,6 +30,11 @@ class SlurmLauncher(Launcher):
     """Any other option goes to `sbatch`, such as `partition=gpu,time=4:00:00,mem=32G,account=lab`."""
 
     model_config = ConfigDict(extra="allow")
+    # Not `setup`, nor sbatch's `wrap`, `export`, `container` and the like, each of which can run a command.
+    file_options = frozenset(
+        {"account", "partition", "qos", "reservation", "time", "time_min", "nice", "constraint", "nodelist", "exclude"}
+        | {"exclusive", "gres", "gpus_per_node", "gpus_per_task", "mem", "mem_per_cpu", "mem_per_gpu", "cluster"}
+    )
 
     cpus: PositiveInt | None = Field(default=None, description="Cores for each task. By default 4 for each GPU.")
     gpus: NonNegativeInt | None = Field(

@@ -5,13 +5,14 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
-from dazoo_core.config import RunConfig
-from dazoo_core.run.backbones import SplitBackbone, split_backbone
-from dazoo_core.run.workspace import Value, Workspace
+from dazoo_core import RunConfig
+from dazoo_core.run import SplitBackbone, Workspace, split_backbone
+
+Value = TypeVar("Value")
 
 META = torch.device("meta")
 _MADE_FROM_WEIGHTS = ("backbone", "pipeline", "table", "class embeddings")
@@ -37,13 +38,6 @@ class DryWorkspace(Workspace):
         # A file of weights can change, and is read to see whether it fits.
         build = _without_weights if "@" in config.backbone or config.weights else _published_without_weights
         return self._real.remembered("shapes", given, lambda: build(*given))
-
-
-def check_backbones(backbones: Sequence[Any], size: int | None = None) -> None:
-    """Refuse a wrong name, size or weights file, without downloading anything."""
-    for backbone in backbones:
-        if isinstance(backbone, str):
-            _without_weights(backbone, "all", size, None)
 
 
 def _without_weights(name: str, tune: Any, size: int | None, weights: str | None) -> SplitBackbone:

@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from dazoo_core.config import GridConfig, Options, UserPath
-from dazoo_core.errors import DazooError, explain, unknown_name
-from dazoo_core.grid.variants import OptionError, option_key
+from dazoo_core import DazooError, GridConfig
+from dazoo_core.config import Options, UserPath
+from dazoo_core.errors import explain, unknown_name
+from dazoo_core.grid import OptionError, option_key
 
 COMMAND_OPTIONS = ("out", "jobs", "launcher", "launcher_options")
 """They hold for the whole study, so no `[[grid]]` may set them."""

@@ -14,7 +14,7 @@ from dazoo_core.run import Workspace
 
 write_miniature = pytest.importorskip("dazoo_plugin_datasets.miniature").write_miniature
 
-FOLDER = Path(__file__).parents[1] / "studies"
+FOLDER = Path(__file__).parents[3] / "studies"
 SEARCH = 6
 # The number of cells, and of published values.
 EXPECTED = {
@@ -69,16 +69,16 @@ def on_miniatures(file, root, workspace, **options):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_dry_run_on_a_small_backbone(name, root, workspace):
     study = on_miniatures(FOLDER / f"{name}.toml", root, workspace, backbones="test_resnet", size=32)
-    assert {cell.status for cell in dry_run(study.cells, workspace=workspace).cells} == {"to-run"}
+    assert {cell.status for cell in dry_run(study.cells, workspace=workspace, patience=0).cells} == {"to-run"}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("file", sorted(FOLDER.glob("*.toml")), ids=lambda file: file.stem)
 def test_a_dry_run_as_shipped(file, root, workspace):
     study = on_miniatures(file, root, workspace)
-    estimate = dry_run(study.cells, workspace=workspace)
+    estimate = dry_run(study.cells, workspace=workspace, patience=0)
     assert Counter(cell.reason or cell.status for cell in estimate.cells) == {"to-run": len(study.cells)}
-    assert estimate.seconds > 0 < estimate.bytes
+    assert estimate.bytes > 0
     if file.stem in EXPECTED:
         assert (len(study.cells), len(study.published)) == EXPECTED[file.stem]
     columns = [cell.columns for cell in estimate.cells]

@@ -6,19 +6,22 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from dazoo_core.config import GridConfig, RunConfig
-from dazoo_core.errors import DazooError, unknown_name
-from dazoo_core.grid.cells import TaskNames, crossed, grid_tasks, listed_methods
-from dazoo_core.grid.study_file import Published, Section, StudyFile, at_key
-from dazoo_core.grid.study_paths import absolute
-from dazoo_core.grid.variants import EVERY_METHOD, option_key
-from dazoo_core.interfaces.augmentation import AUGMENTATIONS
-from dazoo_core.interfaces.dataset import Dataset
-from dazoo_core.run.methods import DEFAULT_VARIANT, choose_method, method_class, method_name
-from dazoo_core.run.plan import cell_columns
-from dazoo_core.run.workspace import Workspace
-from dazoo_core.training.scoring import labelled_metrics
-from dazoo_core.training.selection import resolve_rule
+from dazoo_core import Dataset, DazooError, GridConfig, RunConfig
+from dazoo_core.errors import unknown_name
+from dazoo_core.grid import EVERY_METHOD, TaskNames, grid_tasks, listed_methods, option_key
+from dazoo_core.interfaces import AUGMENTATIONS
+from dazoo_core.run import (
+    DEFAULT_VARIANT,
+    Workspace,
+    cell_columns,
+    choose_method,
+    method_class,
+    method_name,
+)
+from dazoo_core.training import labelled_metrics, resolve_rule
+from dazoo_plugin_studies.study_file import Published, Section, StudyFile, at_key
+from dazoo_plugin_studies.study_paths import absolute
+from dazoo_plugin_studies.sweeps import varied
 
 _BY_METHOD = ("options", "variants", "sweep")
 _NOT_A_GRIDS = frozenset({"title", "citation", "grid", "published", "data"})
@@ -29,21 +32,21 @@ class StudyGrid:
 
     def __init__(self, path: Path, study: StudyFile, number: int, weights_folder: Path) -> None:
         self.path, self.study, self.number, self._weights_folder = path, study, number, weights_folder
-        self.own = study.grid[number] if study.grid else Section()
+        self.section = study.grid[number] if study.grid else Section()
         self.prefix: tuple[str | int, ...] = ("grid", number) if study.grid else ()
-        self._given = _merged(study.given(), self.own.given())
+        self._given = _merged(study.given(), self.section.given())
         self._changed: set[str] = set()
         if not self._given.get("data"):
             with self.at("data"):
                 raise DazooError('This key is required. Write data = "FOLDER", "NAME:FOLDER" or "NAME".')
         self.data: tuple[str, ...] = self._given["data"]
-        self._written: tuple[str, ...] = self._given.get("backbones", self.own.backbones)
+        self._written: tuple[str, ...] = self._given.get("backbones", self.section.backbones)
         self.backbones = tuple(self.located(backbone) for backbone in self._written)
         with self.at("methods"):
-            self.methods = listed_methods(self._given.get("methods", self.own.methods))
+            self.methods = listed_methods(self._given.get("methods", self.section.methods))
             for method in self.methods:
                 name, _, variant = method.partition(":")
-                tables = {owner.lower(): own for owner, own in self._given.get("variants", {}).items()}
+                tables = {owner.lower(): table for owner, table in self._given.get("variants", {}).items()}
                 known = {DEFAULT_VARIANT, *method_class(method)[0].variants, *tables.get(name, ())}
                 if variant and not known & {variant, variant.replace("_", "-")}:
                     raise unknown_name(f"variant of {name}", variant, known)
@@ -52,7 +55,7 @@ class StudyGrid:
         """Name a key in the errors of a block."""
         if key in self._changed:
             return at_key(self.path, f"--{key}")
-        is_shared = key in self.study.model_fields_set - self.own.model_fields_set
+        is_shared = key in self.study.model_fields_set - self.section.model_fields_set
         return at_key(self.path, *(() if is_shared else self.prefix), key, *more)
 
     def config(self, changes: dict[str, Any]) -> GridConfig:
@@ -62,7 +65,7 @@ class StudyGrid:
         if (head := given.get("head_init")) and head.partition(":")[0].lower() != "text":
             given["head_init"] = absolute(head, self._weights_folder)
         given["options"] = {
-            owner: _not_overridden(owner, own, changes) for owner, own in given.get("options", {}).items()
+            owner: _not_overridden(owner, table, changes) for owner, table in given.get("options", {}).items()
         }
         return GridConfig(**_merged({"out": Path()} | given, changes))
 
@@ -76,7 +79,7 @@ class StudyGrid:
             if config.augment and config.augment.lower() not in AUGMENTATIONS:
                 raise unknown_name("augmentation", config.augment, AUGMENTATIONS)
         with at_key(self.path, *self.prefix):
-            cells = crossed(config, tasks, methods)
+            cells = varied(config, tasks, methods)
             for cell in {(id(cell.method), cell.variant): cell for cell in cells}.values():
                 choose_method(cell)
         for cell in {id(cell.backbone): cell for cell in cells}.values():
@@ -111,11 +114,11 @@ class StudyGrid:
                         row = list(_row(config, method, backbone, tasks, shapes))
                         row = row if len(values) == len(tasks) else [_mean_columns(row)]
                         pairs = zip(row, values, strict=True)
-                        entries += [own | about | {"value": value} for own, value in pairs if not math.isnan(value)]
+                        entries += [place | about | {"value": value} for place, value in pairs if not math.isnan(value)]
         return entries
 
     def _check_row(self, method: str, backbone: str, values: Sequence[float], tasks: Sequence[TaskNames]) -> None:
-        names = {name for own in self.methods for name in (own, method_name(own))}
+        names = {name for listed in self.methods for name in (listed, method_name(listed))}
         if method.lower() not in names:
             raise unknown_name("method of this grid", method, names)
         if backbone not in self._written:
@@ -136,7 +139,7 @@ class StudyGrid:
 
 def _check_placed(backbone: Any) -> None:
     file = backbone.partition("@")[2] if isinstance(backbone, str) else ""
-    if file not in ("", "random") and not any(Path(own).expanduser().exists() for own in (file, file.split("#")[0])):
+    if file not in ("", "random") and not any(Path(path).expanduser().exists() for path in (file, file.split("#")[0])):
         raise DazooError(f"There is no file {file}. Give its folder as --weights-folder, or name other --backbones.")
 
 

@@ -11,9 +11,6 @@ from hypothesis import strategies as st
 import dazoo_core
 from dazoo_core import DazooError, GridConfig, Method, MethodConfig, Needs, load_study
 from dazoo_core.grid import grid_cells
-from dazoo_core.grid.rehearsal import step_cost
-from dazoo_core.run.plan import make_plan
-from dazoo_core.run.shapes import DryWorkspace
 
 STUDY = """
 title = "Toy"
@@ -229,16 +226,18 @@ def test_the_studys_search_is_one_option(toy_folder, tmp_path):
         grid_cells(GridConfig(**grid, select="last"))
 
 
-def test_a_rehearsal_counts_the_passes_through_the_backbone(quick):
-    plan = make_plan(dazoo_core.RunConfig(**quick, method=Twice), DryWorkspace())
-    assert step_cost(plan, 64, torch.device("cpu")).passes == 8 * (3 + 1 + 3)
+def test_a_dry_run_times_real_steps_and_says_what_it_could_not(toy_folder, tmp_path):
+    options = {"backbones": "digit-net", "size": 16, "tasks": "red:green", "methods": ["source-only", Twice]}
+    cells = grid_cells(GridConfig(data=toy_folder, out=tmp_path, steps=10**6, **options))
+    assert all(cell.seconds > 10 for cell in dazoo_core.dry_run(cells, patience=60).cells)
+    assert "Time: not known for 2 cells" in "".join(dazoo_core.dry_run(cells, patience=0).lines())
 
 
 @pytest.mark.parametrize("tune", ["all", "head"])
 def test_the_disk_estimate_is_near(toy_folder, tmp_path, tune):
     options = {"backbones": "digit-net", "size": 32, "steps": 2, "batch": 4, "evaluations": 1, "tune": tune}
     config = GridConfig(data=toy_folder, out=tmp_path, methods="source-only", tasks="red:green,red:blue", **options)
-    estimate = dazoo_core.dry_run(grid_cells(config), tmp_path)
+    estimate = dazoo_core.dry_run(grid_cells(config), tmp_path, patience=0)
     dazoo_core.bench(config)
     assert estimate.bytes == pytest.approx(sum(f.stat().st_size for f in tmp_path.rglob("*") if f.is_file()), rel=0.1)
 
@@ -246,4 +245,36 @@ def test_the_disk_estimate_is_near(toy_folder, tmp_path, tune):
 def test_a_dry_run_says_which_cells_do_not_apply(toy_folder, tmp_path):
     options = {"backbones": "digit-net", "setting": "generalization", "seeds": "0,1"}
     cells = grid_cells(GridConfig(data=toy_folder, out=tmp_path, methods=["source-only", Twice], **options))
-    assert Counter(cell.status for cell in dazoo_core.dry_run(cells).cells) == {"to-run": 6, "not-applicable": 6}
+    assert Counter(cell.status for cell in dazoo_core.dry_run(cells, patience=0).cells) == {
+        "to-run": 6,
+        "not-applicable": 6,
+    }
+
+
+@pytest.mark.parametrize(("search", "rule"), [("[{ momentum = [0, 0.9] }]", "auto"), ("'study'", "source-validation")])
+def test_a_search_and_its_baselines_share_one_rule(write, search, rule):
+    searched = "sweep.source-only.lr = [0.1, 1]", f"search = {search}"
+    assert {cell.select for cell in load_study(write('select = "source-validation"', "", *searched)).cells} == {rule}
+    asked = searched[0], f"{searched[1]}\nselect = 'source-validation'"
+    cells = load_study(write('select = "source-validation"', "", *asked)).cells
+    assert {cell.select for cell in cells} == {"auto", "source-validation"}
+
+
+@pytest.mark.parametrize(
+    ("launcher", "option"),
+    [("slurm", "setup"), ("slurm", "SETUP"), ("slurm", "wrap"), ("slurm", "export"), ("ray", "address")],
+)
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_a_file_never_runs_a_command(cli, write, tmp_path, launcher, option, flags):
+    pytest.importorskip(f"dazoo_plugin_{launcher}")
+    lines = f"launcher = '{launcher}'\nlauncher_options = {{ retries = 1, {option} = 'touch mark' }}"
+    status, printed = cli("bench", write('title = "Toy"', lines), "--out", tmp_path / "out", *flags)
+    assert (status, f"may not set '{option}' (here to 'touch mark')" in printed) == (1, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_file_may_ask_for_resources_and_the_command_for_anything(write):
+    pytest.importorskip("dazoo_plugin_slurm")
+    path = write('title = "Toy"', "launcher = 'slurm'\nlauncher_options = { partition = 'gpu', cpus = 4 }")
+    assert load_study(path).command["launcher_options"] == {"partition": "gpu", "cpus": 4}
+    assert load_study(path, launcher_options="setup=true").command["launcher_options"] == {"setup": "true"}

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from dazoo_core.errors import DazooError, listing, unknown_name
+from dazoo_core import DazooError
+from dazoo_core.errors import listing, unknown_name
 from dazoo_core.plugins.registry import first_party, registry
 
 
@@ -16,10 +17,10 @@ def data_folders(written: Sequence[str], given: str | Sequence[str], study: Path
     for text in [str(given)] if isinstance(given, str | Path) else map(str, given):
         name, colon, _ = text.partition(":")
         if colon and not Path(text).expanduser().exists():
-            own = [key for key, value in names.items() if value == name.lower()]
-            if not own and (len(names) > 1 or any(names.values())):
+            placed = [key for key, value in names.items() if value == name.lower()]
+            if not placed and (len(names) > 1 or any(names.values())):
                 raise unknown_name(f"data set of {study}", name, filter(None, names.values()))
-            folders |= dict.fromkeys(own or names, text)
+            folders |= dict.fromkeys(placed or names, text)
         elif len(names) > 1:
             raise DazooError(f"{study} has several data sets ({listing(names)}). Write --data NAME:{text}.")
         else:
