@@ -32,6 +32,8 @@ __all__ = [
 ]
 
 DEFAULT_BACKBONE = "resnet50.tv_in1k"
+TUNES_ON_PIXELS = ("all", "lora")
+"""The tune modes with no frozen trunk, in which every step passes images through the whole backbone."""
 
 
 def split_commas(value: Any) -> Any:
@@ -43,10 +45,10 @@ def split_commas(value: Any) -> Any:
 
 def _tune(value: Any) -> str | int:
     text = str(value).strip().lower()
-    if text in ("all", "head"):
+    if text in ("all", "head", "lora"):
         return text
     if not text.isdecimal():
-        raise ValueError("give 'all', 'head' or the number of last stages to train")
+        raise ValueError("give 'all', 'head', 'lora' or the number of last stages to train")
     return int(text) or "head"
 
 
@@ -66,7 +68,7 @@ def split_pairs(value: Any) -> Any:
 
 Commas = BeforeValidator(split_commas)
 Names = Annotated[tuple[str, ...], Commas]
-Tune = Annotated[Literal["all", "head"] | int, PlainValidator(_tune)]
+Tune = Annotated[Literal["all", "head", "lora"] | int, PlainValidator(_tune)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Label = Annotated[str, BeforeValidator(_folded), Field(pattern=r"^[^\s/:,]+$")]
 Values = Annotated[tuple[Any, ...], Commas, Field(min_length=1)]
@@ -106,7 +108,7 @@ class SharedConfig(Options):
     threshold: float = Field(
         default=0.8, gt=0, lt=1, description="Open-set: answer 'unknown' when no class reaches this probability."
     )
-    tune: Tune = Field(default="all", description="What of the backbone trains: all, the last N stages, or head.")
+    tune: Tune = Field(default="all", description="What of the backbone trains: all, the last N stages, head or lora.")
     size: Annotated[int, Field(ge=8, le=4096)] | None = Field(
         default=None, description="The side of input images. By default, the backbone's."
     )

@@ -13,6 +13,7 @@ from dazoo_core.files import digest
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest, Encoder
 from dazoo_core.interfaces.image_text import ImageTextBackbone, TextEncoder
 from dazoo_core.nn.state import state_digest
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.plugins.registry import registry
 from dazoo_core.training.devices import seeded
 
@@ -90,7 +91,8 @@ def split_backbone(
 ) -> SplitBackbone:
     """Build a backbone and cut it. `seed` matters only for random weights."""
     built = build_backbone(backbone, size, weights, seed, architecture)
-    trunk, encoder = built.split(tune)
+    with seeded(seed):
+        trunk, encoder = (None, extension("lora")(built)) if tune == "lora" else built.split(tune)
     text = built.embed_text if isinstance(built, ImageTextBackbone) else None
     return SplitBackbone(
         built.name,

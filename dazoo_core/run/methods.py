@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dazoo_core.config import RunConfig
+from dazoo_core.config import TUNES_ON_PIXELS, RunConfig
 from dazoo_core.errors import DazooError, NotApplicableError, explain_validation, listing, unknown_name
 from dazoo_core.interfaces.method import Method, MethodConfig, Needs
 from dazoo_core.plugins.registry import registry
@@ -85,7 +85,7 @@ def method_needs(method: MethodChoice, config: RunConfig) -> Needs:
             f"{name} needs at least {needs.sources} source domain{'s' * (needs.sources > 1)}, "
             f"but got {len(set(config.source))}. Name them with --source A,B."
         )
-    if needs.pixels and config.tune != "all":
+    if needs.pixels and config.tune not in TUNES_ON_PIXELS:
         raise NotApplicableError(f"{name} works on pixels, so it cannot use a frozen trunk. Use --tune all.")
     if (needs.inner_layers or needs.batch_norm) and config.tune == "head":
         raise NotApplicableError(f"{name} acts inside the backbone, which --tune head freezes. Use --tune all.")

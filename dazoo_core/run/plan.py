@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dazoo_core.config import EXECUTION_OPTIONS, RunConfig
+from dazoo_core.config import EXECUTION_OPTIONS, TUNES_ON_PIXELS, RunConfig
 from dazoo_core.data.samples import NO_LABEL, Samples
 from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import TaskData, task_domains
@@ -69,7 +69,7 @@ class Plan:
 
     def recipe(self, view: View) -> Augmentation:
         """The augmentation of a view. With a frozen trunk, the weak view is the plain one."""
-        weak = _WEAK if self.config.tune == "all" else AUGMENTATIONS["none"]
+        weak = _WEAK if self.config.tune in TUNES_ON_PIXELS else AUGMENTATIONS["none"]
         named = {"train": AUGMENTATIONS[self.augment], "plain": AUGMENTATIONS["none"], "weak": weak}
         recipe = view if isinstance(view, Augmentation) else named.get(view, AUGMENTATIONS["strong"])
         return dataclasses.replace(recipe, flip=recipe.flip and self.task.dataset.flips, margin=False)
@@ -111,7 +111,7 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
     for name in (*config.source, *config.target):
         dataset.domain(name)
     needs = method_needs(method, config)
-    augment = (config.augment or (dataset.augment if config.tune == "all" else "none")).lower()
+    augment = (config.augment or (dataset.augment if config.tune in TUNES_ON_PIXELS else "none")).lower()
     if augment not in AUGMENTATIONS:
         raise unknown_name("augmentation", augment, AUGMENTATIONS)
     backbone = workspace.backbone(config)

@@ -34,7 +34,7 @@ class Clustering(Method):
     settings = ("clustering",)
 
     def build(self) -> None:
-        clusters, images, pixels = len(self.task.classes), self.task.target_images, self.task.tune == "all"
+        clusters, images, pixels = len(self.task.classes), self.task.target_images, self.task.tune in ("all", "lora")
         if clusters > images:
             raise DazooError(f"The target's {images} images cannot fill {clusters} clusters. Lower --clusters.")
         if self.config.sobel is True and not pixels:

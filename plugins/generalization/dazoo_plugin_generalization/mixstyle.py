@@ -75,7 +75,7 @@ class MixStyle(Method):
 
     def build(self) -> None:
         super().build()
-        stages = self.backbone.stages[1:] if self.task.tune == "all" else self.backbone.stages
+        stages = self.backbone.stages[1:] if self.task.tune in ("all", "lora") else self.backbone.stages
         if not stages:
             raise NotApplicableError("mixstyle acts between stages, and this backbone has only one. Use a ResNet.")
         for stage in stages[: self.config.places]:
