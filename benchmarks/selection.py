@@ -5,12 +5,14 @@ python -m benchmarks.selection score runs/rules
 """
 
 import dataclasses
+import multiprocessing
 import random
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
 
-from dazoo_core import Dataset, Domain, bench, load_dataset
+from dazoo_core import Dataset, Domain, bench, load_dataset, quiet
 
 # Each is a folder of DATA. Every domain is a target at least once.
 TASKS = {
@@ -54,28 +56,37 @@ def main() -> None:
     pass
 
 
+def train_methods(data: Path, out: Path, name: str, setting: str, task: str) -> None:
+    """One task's grid, on one core."""
+    whole = load_dataset(f"digits:{data / name}" if name == "digits" else data / name)
+    dataset = dataclasses.replace(whole, domains=[sampled(domain) for domain in whole.domains])
+    with quiet():
+        bench(
+            data=dataset,
+            setting=setting,
+            known=() if setting == "closed-set" else first_half_of_classes(dataset),
+            tasks=task,
+            methods=METHODS[setting],
+            backbones=BACKBONE,
+            size=SIZE,
+            tune="head",
+            select="source-validation",  # any rule but `last` has all checkpoints judged
+            device="cpu",
+            jobs=1,
+            out=out / name / setting / task.replace(":", "-"),
+        )
+
+
 @main.command()
 @click.argument("data", type=Path)
 @click.option("--out", type=Path, required=True, help="Where the grids are kept. The same command resumes.")
-def run(data: Path, out: Path) -> None:
+@click.option("--jobs", default=2, help="Tasks to train at once.")
+def run(data: Path, out: Path, jobs: int) -> None:
     """Train every method on every task, and store each rule's score of each checkpoint."""
-    for setting, methods in METHODS.items():
-        for name, tasks in TASKS.items():
-            whole = load_dataset(f"digits:{data / name}" if name == "digits" else data / name)
-            dataset = dataclasses.replace(whole, domains=[sampled(domain) for domain in whole.domains])
-            bench(
-                data=dataset,
-                setting=setting,
-                known=() if setting == "closed-set" else first_half_of_classes(dataset),
-                tasks=tasks,
-                methods=methods,
-                backbones=BACKBONE,
-                size=SIZE,
-                tune="head",
-                select="source-validation",  # any rule but `last` has all checkpoints judged
-                jobs=1,
-                out=out / f"{name}-{setting}",
-            )
+    grids = [(name, setting, task) for setting in METHODS for name in TASKS for task in TASKS[name].split(",")]
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        for grid in [pool.submit(train_methods, data, out, *grid) for grid in grids]:
+            grid.result()
 
 
 if __name__ == "__main__":
