@@ -22,7 +22,8 @@ from typing import IO, Any, Self
 import cloudpickle
 
 from dazoo_core.errors import DazooError, explain
-from dazoo_core.forking import Forked, fork
+from dazoo_core.host import TUNE_PROCESS, take_over_process
+from dazoo_core.plugins.registry import PLUGIN_FILES, registry
 
 SAVING_SECONDS = 120
 """How long a process may take to save and stop, before it is killed."""
@@ -30,7 +31,7 @@ SAVING_SECONDS = 120
 # An idle worker ignores the terminal's Ctrl-C. Its parent tells it when to stop.
 _PROGRAM = f"import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); import {__name__}; {__name__}._serve()"
 
-_Process = subprocess.Popen[bytes] | Forked
+_Process = subprocess.Popen[bytes]
 
 
 class WorkerDiedError(DazooError):
@@ -50,16 +51,20 @@ def inherited_environment() -> dict[str, str]:
     """What another process needs to find this one's cache, plugins and local modules."""
     installed = (sys.prefix + os.sep, sys.base_prefix + os.sep)
     folders = [str(Path(entry).absolute()) for entry in sys.path if not entry.startswith(installed)]
-    own = {name: value for name, value in os.environ.items() if name.startswith("DAZOO_")}
-    return own | ({"PYTHONPATH": os.pathsep.join(folders)} if folders else {})
+    variables = {TUNE_PROCESS: "1"} | {name: value for name, value in os.environ.items() if name.startswith("DAZOO_")}
+    variables[PLUGIN_FILES] = os.pathsep.join(registry().files)
+    return variables | ({"PYTHONPATH": os.pathsep.join(folders)} if folders else {})
 
 
 class Workers:
-    """One process for each set of environment variables. Each starts when it is first given work."""
+    """One process for each set of environment variables. Each starts when it is first given work.
 
-    def __init__(self, environments: Sequence[Mapping[str, str]]) -> None:
+    A process calls `make_state` once, and passes the result to every function that it is given.
+    """
+
+    def __init__(self, environments: Sequence[Mapping[str, str]], make_state: Callable[[], Any]) -> None:
         self.busy: set[int] = set()
-        self._environments = environments
+        self._environments, self._make_state = environments, make_state
         self._processes: dict[int, _Process] = {}
         self._messages: queue.SimpleQueue[tuple[int, _Process, bytes | None]] = queue.SimpleQueue()
 
@@ -73,19 +78,9 @@ class Workers:
         finally:
             self.end(*self._processes)
 
-    def start_as_copies(self) -> None:
-        """Where that is safe, start them all now as copies of this process. Copies ignore their environments."""
-        for worker in range(len(self._environments)):
-            pipes = [pipe for process in self._processes.values() for pipe in (process.stdin, process.stdout)]
-            if (copy := fork(_serve, pipes)) is None:
-                break
-            self._processes[worker] = copy
-        for worker in self._processes:
-            self._listen_to(worker)
-
-    def submit(self, worker: int, function: Callable[[], Any]) -> None:
-        """Have an idle worker call the function. One that has died is replaced."""
-        message = pickled(function)
+    def submit(self, worker: int, function: Callable[[Any], Any]) -> None:
+        """Have an idle worker call the function on its state. One that has died is replaced."""
+        message = pickled((function, self._make_state))
         if worker in self._processes and self._processes[worker].poll() is not None:
             self.end(worker)
         process = self._processes.get(worker) or self._start(worker)
@@ -105,17 +100,12 @@ class Workers:
         return Reply(worker, *pickle.loads(message))
 
     def _start(self, worker: int) -> _Process:
-        self._processes[worker] = subprocess.Popen(
+        process = self._processes[worker] = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **inherited_environment(), **self._environments[worker]},
         )
-        self._listen_to(worker)
-        return self._processes[worker]
-
-    def _listen_to(self, worker: int) -> None:
-        process = self._processes[worker]
 
         def listen() -> None:
             assert process.stdout is not None
@@ -125,6 +115,7 @@ class Workers:
             self._messages.put((worker, process, None))
 
         threading.Thread(target=listen, daemon=True).start()
+        return process
 
     def _let_save(self) -> None:
         for worker in self.busy:
@@ -190,6 +181,7 @@ def _serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
+    take_over_process()
     pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -198,14 +190,18 @@ def _serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
+    state: list[Any] = []
     with suppress(BrokenPipeError):
         while True:
-            _send(replies, _answer(pending.get()))
+            _send(replies, _answer(pending.get(), state))
 
 
-def _answer(request: bytes) -> bytes:
+def _answer(request: bytes, state: list[Any]) -> bytes:
     try:
-        return pickled((pickle.loads(request)(), None))
+        function, make_state = pickle.loads(request)
+        if not state:
+            state.append(make_state())
+        return pickled((function(state[0]), None))
     except BaseException as error:
         error.add_note(f"In a worker process:\n{traceback.format_exc()}")
         try:

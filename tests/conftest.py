@@ -13,6 +13,7 @@ import pytest
 
 from dazoo_core import use_plugin_file
 from dazoo_core.plugins.registry import PLUGIN_FILES, registry
+from dazoo_core.workers import inherited_environment
 
 PATIENCE = 240
 
@@ -42,7 +43,7 @@ class Command:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["dazoo_core.grid.bench", "dazoo_core.run.train", "torch._dynamo"])
         log.touch()
-        names = {"environment": dict(os.environ), "log": str(log), "arguments": arguments}
+        names = {"environment": os.environ | inherited_environment(), "log": str(log), "arguments": arguments}
         self.log, self._process = log, context.Process(target=exec, args=(_COMMAND, names))
         self._process.start()
         self.pid = self._process.pid

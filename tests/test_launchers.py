@@ -7,15 +7,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
 import pytest
 
 from dazoo_core import DazooError, bench, read_cells
-from dazoo_core.forking import fork
-from dazoo_core.grid.local import LocalLauncher
+from dazoo_core.grid.local import worker_environment
 
 slow = pytest.mark.slow
 
@@ -152,7 +150,6 @@ def test_slurm_s_refusal_is_one_message(options, given, said):
 @slow
 def test_a_script_s_own_method_runs_in_new_processes_and_is_not_run_twice(grid, tmp_path):
     script = f"""
-import threading, time
 import torch.nn.functional as F
 from dazoo_core import Method, MethodConfig, bench
 WEIGHTS = {{"source": 0.5}}
@@ -165,7 +162,6 @@ class Own(Method):
         loss = F.cross_entropy(self(batch.source.inputs), batch.source.labels, label_smoothing=self.smoothing)
         yield {{"source": WEIGHTS["source"] * loss}}
 
-threading.Thread(target=time.sleep, args=(600,), daemon=True).start()  # as a notebook has, which rules out a fork
 options = { {key: str(value) for key, value in grid.items()} } | dict(methods=[Own], seeds="0,1", jobs=2)
 first, second = bench(**options), bench(**options)
 assert [cell.status for cell in first] == ["done"] * 4 and first == second
@@ -176,16 +172,6 @@ assert [cell.status for cell in first] == ["done"] * 4 and first == second
     assert "4 of 4 cells are already done" in ended.stderr
 
 
-def test_a_process_with_another_thread_is_not_forked():
-    done = threading.Event()
-    threading.Thread(target=done.wait).start()
-    try:
-        assert fork(print, []) is None
-    finally:
-        done.set()
-
-
 def test_local_workers_take_the_visible_gpus_in_turn(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5, 6,7")
-    launcher = LocalLauncher(gpus=4, procs=2)
-    assert [launcher.worker_environment(at)["CUDA_VISIBLE_DEVICES"] for at in range(3)] == ["4,5", "6,7", "4,5"]
+    assert [worker_environment(at, 4, 2)["CUDA_VISIBLE_DEVICES"] for at in range(3)] == ["4,5", "6,7", "4,5"]

@@ -20,7 +20,7 @@ import torch.nn.functional as F
 import dazoo_core
 import dazoo_core.data
 from dazoo_core import DazooError, Method, load, load_dataset, train
-from dazoo_core.grid.local import LocalLauncher
+from dazoo_core.grid.local import worker_environment
 from dazoo_core.testing import first_difference
 
 CLASSES = ["bars", "checks", "columns"]
@@ -288,5 +288,5 @@ def test_18_the_built_wheel_imports_and_trains_outside_the_source_tree(tmp_path)
 def test_19_jobs_spread_over_devices_and_a_cpu_works(grid, monkeypatch):
     assert [cell.status for cell in dazoo_core.bench(**grid, seeds=[0, 1])] == ["done"] * 4
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    devices = [LocalLauncher(gpus=2).worker_environment(worker)["CUDA_VISIBLE_DEVICES"] for worker in range(4)]
+    devices = [worker_environment(worker, 2, 1)["CUDA_VISIBLE_DEVICES"] for worker in range(4)]
     assert devices == ["0", "1", "0", "1"]

@@ -1,7 +1,7 @@
 """What the core brings itself. It registers through the same hooks as any plugin."""
 
 from dazoo_core.plugins.hooks import hookimpl
-from dazoo_core.plugins.specs import BackboneSpec, MethodSpec, MetricSpec
+from dazoo_core.plugins.specs import BackboneSpec, LauncherSpec, MethodSpec, MetricSpec
 from dazoo_core.settings import LABELLED_SETTINGS, OPEN_SETTINGS, Setting
 
 _CLOSED: tuple[Setting, ...] = tuple(setting for setting in LABELLED_SETTINGS if setting not in OPEN_SETTINGS)
@@ -42,3 +42,8 @@ def dazoo_metrics() -> list[MetricSpec]:
             False,
         ),
     ]
+
+
+@hookimpl
+def dazoo_launchers() -> list[LauncherSpec]:
+    return [LauncherSpec("local", "dazoo_core.grid.local:LocalLauncher", "This machine's cores or GPUs")]

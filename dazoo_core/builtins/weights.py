@@ -17,6 +17,15 @@ from dazoo_core.errors import DazooError, listing
 # Where a checkpoint holds two copies of a network, the one that its authors evaluate: MoCo's, DINO's and ALBEF's.
 _EVALUATED = frozenset({"encoder_q", "teacher", "visual_encoder"})
 _POSITIONS = "pos_embed"
+# Training scripts save their options, and rates that are NumPy scalars. NumPy 1 kept `scalar` under another name.
+_NUMPY_SCALAR = np.float64(0).__reduce__()[0]
+_PLAIN_VALUES: list[Any] = [
+    argparse.Namespace,
+    _NUMPY_SCALAR,
+    (_NUMPY_SCALAR, "numpy.core.multiarray.scalar"),
+    np.dtype,
+    *{type(np.dtype(code)) for code in "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]},
+]
 
 
 def read_weights(file: str) -> dict[str, Tensor]:
@@ -30,7 +39,7 @@ def read_weights(file: str) -> dict[str, Tensor]:
         if path.suffix.lower() == ".npz":
             with np.load(path, allow_pickle=False) as arrays:
                 return {key: torch.from_numpy(array) for key, array in arrays.items()}
-        with torch.serialization.safe_globals([argparse.Namespace]):  # training scripts save their options
+        with torch.serialization.safe_globals(_PLAIN_VALUES):
             return dict(_tensors(torch.load(path, map_location="cpu", weights_only=True)))
     except Exception as error:
         raise DazooError(

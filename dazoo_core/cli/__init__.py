@@ -9,6 +9,7 @@ from click.shell_completion import CompletionItem
 
 from dazoo_core.cli.completion import Completed
 from dazoo_core.errors import explain
+from dazoo_core.host import take_over_process
 from dazoo_core.plugins.registry import first_party, registry, use_plugin_file
 from dazoo_core.plugins.specs import CommandSpec
 
@@ -92,6 +93,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command line. Any error ends in one message, unless `--debug` stands anywhere in it."""
     if arguments is None:
         arguments = sys.argv[1:]
+        take_over_process()
         atexit.register(gc.freeze)  # or Python's exit spends over a second collecting torch's modules
     try:
         status = dazoo.main([a for a in arguments if a != "--debug"], "dazoo", standalone_mode=False)

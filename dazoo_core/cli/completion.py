@@ -15,7 +15,7 @@ def _choices(name: str | None) -> list[str] | None:
     if name == "select":
         return ["auto", "last", "oracle", *(s.name for s, _ in registry().offers("metrics") if not s.needs_labels)]
     if name == "launcher":
-        return ["local", *registry().names("launchers")]
+        return registry().names("launchers")
     fixed = {"setting": list(get_args(Setting)), "tune": ["all", "head", "lora"], "tasks": ["pairs", "leave-one-out"]}
     return fixed.get(name or "")
 

@@ -148,7 +148,7 @@ def _run_groups(
     cells: dict[Path, Cell],
     out: Path,
     workers: int,
-    launcher: Launcher | None,
+    launcher: Launcher,
     workspace: Workspace,
 ) -> None:
     plans = {plan.config.out: plan for group in groups for plan in group}

@@ -3,8 +3,7 @@
 import functools
 import os
 import pickle
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,7 @@ Outcome = tuple[Status, str]
 """How a job ended, and why if not well."""
 
 _OBJECT_OPTIONS = ("data", "method", "backbone")
-_workspaces: dict[str, Workspace] = {}
+_NEED_NO_PACKING = str | Path | bytes | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +40,9 @@ class Job:
 
     configs: tuple[RunConfig, ...]
     trunks: Path
-    command: str
-    """Tells one command's jobs from another's, since a worker may outlive the files that it has read."""
+    workspace: Workspace | None = None
+    """What the process that made the job has loaded. It stays behind when the job travels."""
+    steps: int = 0
     fingerprints: tuple[str, ...] = ()
     """What each cell's folder expects. A job without them only fills the caches that its cells will read."""
     threads: int = field(default_factory=torch.get_num_threads)
@@ -57,46 +57,52 @@ class Job:
     @property
     def cpus(self) -> int:
         """How many cores its training keeps busy, if it has no GPU."""
-        config = self.configs[0]
-        own = training_threads(config)
-        return own * self.procs if own else max(self.threads, self.procs)
+        threads = training_threads(self.configs[0])
+        return threads * self.procs if threads else max(self.threads, self.procs)
 
     @property
     def device(self) -> str:
         """The `--device` that it was given."""
         return self.configs[0].device.lower()
 
-    def run(self, workspace: Workspace) -> Outcome:
-        """Run it here. A failure is an outcome, so that the other jobs go on."""
-        try:
-            with ExitStack() as held:
-                for config in self.configs if self.fingerprints else ():
-                    held.enter_context(hold_folder(config.out))
-                if configs := self._wanted():
-                    if self.procs > 1:
-                        run_on_processes(lambda: self._work(configs, Workspace()), self.procs, self.device)
-                    else:
-                        self._work(configs, workspace)
-        except Exception as error:
-            return "not-applicable" if isinstance(error, NotApplicableError) else "failed", explain(error)
-        return "done", ""
+    def __call__(self, workspace: Workspace | None = None) -> Outcome:
+        """Run its cells here. A failure is an outcome, so that the other jobs go on.
 
-    def __call__(self) -> Outcome:
+        Args:
+            workspace: In another process, what that has loaded for earlier jobs of this grid. Pass the same one each
+                time, and backbones and features are loaded once.
+        """
+        if self.workspace:
+            return self._run(self.workspace)
         with suppress(OSError):  # it matters only to relative paths, which then fail by name
             os.chdir(self.directory)
         with quiet(), interruptible(), cpu_threads(min(self.threads, cores())):
-            return self.run(_worker_workspace(self.command))
+            return self._run(workspace or Workspace())
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         """Objects given from Python travel apart, so that a worker knows them again and does not hash them anew."""
         packed: dict[int, bytes] = {}
         configs = []
         for config in self.configs:
-            objects = {name: getattr(config, name) for name in _OBJECT_OPTIONS}
-            objects = {name: own for name, own in objects.items() if not isinstance(own, str | Path | None)}
-            packed |= {id(own): pickled(own) for own in objects.values() if id(own) not in packed}
-            configs.append(config.model_copy(update={name: packed[id(own)] for name, own in objects.items()}))
-        return _unpacked_job, (vars(self) | {"configs": configs},)
+            options = {name: getattr(config, name) for name in _OBJECT_OPTIONS}
+            objects = {name: value for name, value in options.items() if not isinstance(value, _NEED_NO_PACKING)}
+            packed |= {id(value): pickled(value) for value in objects.values() if id(value) not in packed}
+            configs.append(config.model_copy(update={name: packed[id(value)] for name, value in objects.items()}))
+        return vars(self) | {"configs": tuple(configs), "workspace": None}
+
+    def _run(self, workspace: Workspace) -> Outcome:
+        try:
+            with ExitStack() as held:
+                for config in self.configs if self.fingerprints else ():
+                    held.enter_context(hold_folder(config.out))
+                configs = self._wanted()
+                if configs and self.procs > 1:
+                    run_on_processes(lambda: self._work(configs, Workspace()), self.procs, self.device)
+                elif configs:
+                    self._work(configs, workspace)
+        except Exception as error:
+            return "not-applicable" if isinstance(error, NotApplicableError) else "failed", explain(error)
+        return "done", ""
 
     def _wanted(self) -> list[RunConfig]:
         """A job can start late: after an earlier try has finished, or another command has replaced its cells."""
@@ -110,37 +116,17 @@ class Job:
         ]
 
     def _work(self, configs: list[RunConfig], workspace: Workspace) -> None:
-        plans = [make_plan(config, workspace) for config in configs]
+        plans = [make_plan(_unpacked(config, workspace), workspace) for config in configs]
         if self.fingerprints:
             execute(plans, workspace, self.trunks)
         else:
             fill_caches(plans, workspace)
 
 
-def _unpacked_job(fields: dict[str, Any]) -> Job:
-    def unpacked(config: RunConfig) -> RunConfig:
-        packed = {name: own for name in _OBJECT_OPTIONS if isinstance(own := getattr(config, name), bytes)}
-        return config.model_copy(update={name: _known_object(own) for name, own in packed.items()})
-
-    fields["configs"] = tuple(map(unpacked, fields["configs"]))
-    return Job(**fields)
-
-
-_known_object = functools.lru_cache(maxsize=32)(pickle.loads)
-
-
-def _worker_workspace(command: str) -> Workspace:
-    if command not in _workspaces:
-        _workspaces.clear()
-        _workspaces[command] = Workspace()
-    return _workspaces[command]
-
-
-@contextmanager
-def inherited_workspace(command: str, workspace: Workspace) -> Iterator[None]:
-    """A worker that starts inside the block as a copy of this process keeps what this process has loaded."""
-    _workspaces[command] = workspace
-    try:
-        yield
-    finally:
-        _workspaces.pop(command, None)
+def _unpacked(config: RunConfig, workspace: Workspace) -> RunConfig:
+    objects = {
+        name: workspace.remembered("objects", packed, functools.partial(pickle.loads, packed))
+        for name in _OBJECT_OPTIONS
+        if isinstance(packed := getattr(config, name), bytes)
+    }
+    return config.model_copy(update=objects)

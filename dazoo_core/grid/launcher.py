@@ -19,7 +19,14 @@ Runner = Callable[[Sequence[Job]], Iterator[tuple[Job, Outcome]]]
 
 
 class Launcher(Options, ABC):
-    """An engine. Its fields are what `--launcher-options` sets; refuse what cannot work in a validator."""
+    """An engine. Its fields are what `--launcher-options` sets; refuse what cannot work in a validator.
+
+    Example:
+        >>> class InTurn(Launcher):
+        ...     @contextmanager
+        ...     def session(self, workers, folder):
+        ...         yield lambda jobs: ((job, job()) for job in jobs)
+    """
 
     file_options: ClassVar[frozenset[str]] = frozenset()
     """The options that a study file may set to text. List none that could run a command or reach another machine."""
@@ -32,19 +39,19 @@ class Launcher(Options, ABC):
         also on `KeyboardInterrupt`, must stop every job, if possible with a signal that lets it save.
         """
 
+    def workers_for(self, jobs: Sequence[Job], asked: int) -> int:
+        """The `workers` of the session that will run these jobs, given `--jobs`."""
+        return asked
+
     @staticmethod
     def environment() -> dict[str, str]:
         """The variables that a job's process must be started with."""
         return inherited_environment()
 
 
-def choose_launcher(name: str, options: Mapping[str, Any] | None) -> Launcher | None:
-    """A plugin's launcher with its options checked, or `None` for this machine."""
+def choose_launcher(name: str, options: Mapping[str, Any] | None) -> Launcher:
+    """The launcher of that name, with its options checked."""
     given = {key.lower().replace("-", "_"): value for key, value in (options or {}).items()}
-    if name == "local":
-        if given:
-            raise DazooError("--launcher-options needs a --launcher other than local, such as ray or slurm.")
-        return None
     cls: type[Launcher] = registry().find("launchers", name)[0].load()
     if cls.model_config.get("extra") != "allow":
         for key in given.keys() - cls.model_fields.keys():

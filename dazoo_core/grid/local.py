@@ -1,67 +1,89 @@
 """Running jobs on this machine's cores or GPUs."""
 
-import functools
 import itertools
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from dazoo_core.data.images import cores
 from dazoo_core.errors import explain
 from dazoo_core.grid.jobs import Job, Outcome
 from dazoo_core.grid.launcher import Launcher, Runner
-from dazoo_core.training.devices import cpu_threads
+from dazoo_core.run.processes import check_devices, gpu_count
+from dazoo_core.run.workspace import Workspace
+from dazoo_core.training.devices import choose_device
 from dazoo_core.workers import Reply, WorkerDiedError, Workers
+
+# A new process needs about three seconds to import torch and load a backbone, which is this many steps of a head.
+_STEPS_WORTH_A_WORKER = 2000
 
 
 class LocalLauncher(Launcher):
-    """Worker processes, which take the GPUs in turn. A job whose worker dies gets a second try."""
+    """This process or, for several jobs at once, workers that take the GPUs in turn."""
 
-    gpus: int = 0
-    procs: int = 1
-    copies: bool = False
-    """Whether workers may start as copies of this process."""
+    def workers_for(self, jobs: Sequence[Job], asked: int) -> int:
+        """By default one for each GPU. A head trains on one thread, so without GPUs each core takes one."""
+        device, procs = jobs[0].device, max(job.procs for job in jobs)
+        check_devices(device, procs)
+        if gpus := gpu_count(device):
+            return min(asked or gpus // procs, len(jobs))
+        only_heads = choose_device(device).type == "cpu" and all(job.configs[0].tune == "head" for job in jobs)
+        worth = sum(job.steps for job in jobs) // _STEPS_WORTH_A_WORKER if only_heads else 1
+        return min(asked or max(1, min(cores() // procs, worth)), len(jobs))
 
     @contextmanager
     def session(self, workers: int, folder: Path) -> Iterator[Runner]:
-        with Workers([self.worker_environment(number) for number in range(workers)]) as pool:
-            if self.copies:
-                with cpu_threads(1):  # which ends torch's own pool of threads
-                    pool.start_as_copies()
-            yield functools.partial(self._run, pool, workers)
+        with ExitStack() as stack:
+            started: list[Workers] = []
 
-    def _run(self, pool: Workers, workers: int, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
-        waiting, running, retried = deque(jobs), dict[int, Job](), set[Job]()
+            def run(jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+                gpus, procs = gpu_count(jobs[0].device), max(job.procs for job in jobs)
+                # Filling a cache keeps all cores busy, and this process has the backbone already.
+                if workers == 1 or not (gpus or jobs[0].fingerprints):
+                    return ((job, job()) for job in jobs)
+                if not started:
+                    environments = [worker_environment(number, gpus, procs) for number in range(workers)]
+                    started.append(stack.enter_context(Workers(environments, Workspace)))
+                return _share_out(jobs, started[0], workers, on_gpus=gpus > 0)
 
-        def employ(idle: Iterable[int]) -> None:
-            for worker in itertools.islice(idle, len(waiting)):
-                running[worker] = waiting.popleft()
-                pool.submit(worker, running[worker])
+            yield run
 
-        employ(range(workers))
-        while running:
-            reply = pool.reply()
-            job, outcome = running.pop(reply.worker), _outcome(reply)
-            again = isinstance(reply.error, WorkerDiedError | KeyboardInterrupt) and job not in retried
-            if again:
-                retried.add(job)
-                waiting.appendleft(job)
-            if self.gpus and outcome[0] == "failed":  # a CUDA error leaves its process unusable
-                pool.end(reply.worker)
-            employ([reply.worker])
-            if not again:
-                yield job, outcome
 
-    def worker_environment(self, number: int) -> dict[str, str]:
-        """A worker sees only its own GPUs. Its idle threads sleep, since the workers' may outnumber the cores."""
-        environment = {"OMP_WAIT_POLICY": "PASSIVE"}
-        if self.gpus:
-            visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-            names = visible.split(",") if visible else [str(index) for index in range(self.gpus)]
-            own = (names[(number * self.procs + at) % self.gpus].strip() for at in range(self.procs))
-            environment["CUDA_VISIBLE_DEVICES"] = ",".join(own)
-        return environment
+def worker_environment(number: int, gpus: int, procs: int) -> dict[str, str]:
+    """A worker sees only its own GPUs. Its idle threads sleep, since the workers' may outnumber the cores."""
+    environment = {"OMP_WAIT_POLICY": "PASSIVE"}
+    if gpus:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        names = visible.split(",") if visible else [str(index) for index in range(gpus)]
+        taken = (names[(number * procs + at) % gpus].strip() for at in range(procs))
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(taken)
+    return environment
+
+
+def _share_out(jobs: Sequence[Job], workers: Workers, count: int, on_gpus: bool) -> Iterator[tuple[Job, Outcome]]:
+    """Give each idle worker the next job. A job whose worker dies gets a second try."""
+    waiting, running, retried = deque(jobs), dict[int, Job](), set[Job]()
+
+    def employ(idle: Iterable[int]) -> None:
+        for worker in itertools.islice(idle, len(waiting)):
+            running[worker] = waiting.popleft()
+            workers.submit(worker, running[worker])
+
+    employ(range(count))
+    while running:
+        reply = workers.reply()
+        job, outcome = running.pop(reply.worker), _outcome(reply)
+        again = isinstance(reply.error, WorkerDiedError | KeyboardInterrupt) and job not in retried
+        if again:
+            retried.add(job)
+            waiting.appendleft(job)
+        if on_gpus and outcome[0] == "failed":  # a CUDA error leaves its process unusable
+            workers.end(reply.worker)
+        employ([reply.worker])
+        if not again:
+            yield job, outcome
 
 
 def _outcome(reply: Reply) -> Outcome:

@@ -57,6 +57,8 @@ def fast_cpu_products() -> Iterator[None]:
 def _onednn_products() -> Iterator[None]:
     with ExitStack() as undo:
         with suppress(RuntimeError):  # the host program set precisions for each backend, which we leave alone
+            for backend in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):  # the switch sets these too
+                undo.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
             undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
             # Permitting bf16 is torch's only switch for oneDNN, which takes the permission up only with AMX.
             torch.set_float32_matmul_precision("medium")

@@ -24,6 +24,8 @@ def extension(name: str) -> Any:
 
 
 def __getattr__(name: str) -> Any:
+    if name.startswith("_"):  # the import system asks for `__path__`, which must not start a discovery
+        raise AttributeError(name)
     if name in registry().names("extensions"):
         return extension(name)
     if name in first_party("extensions"):

@@ -47,6 +47,7 @@ class Registry:
 
     def __init__(self) -> None:
         self.plugins: list[Plugin] = []
+        self.files: dict[str, Plugin] = {}
         self._manager = pluggy.PluginManager("dazoo")
         self._manager.add_hookspecs(hooks)
 
@@ -63,6 +64,19 @@ class Registry:
             plugin.offers = {kind: self._ask(module, kind) for kind in KINDS}
         except (Exception, SystemExit) as error:
             plugin.error = explain(error)
+
+    def add_file(self, path: str) -> Plugin:
+        """Run a single-file plugin, in place of an earlier version of it."""
+        self.remove_file(path)
+        plugin = self.files[path] = Plugin(Path(path).stem, path, "")
+        self.add(plugin, functools.partial(import_plugin_file, Path(path)))
+        return plugin
+
+    def remove_file(self, path: str) -> None:
+        """Stop offering what a single-file plugin defines."""
+        if plugin := self.files.pop(path, None):
+            self.plugins.remove(plugin)
+            self._manager.unregister(name=f"{plugin.distribution}:{plugin.name}")
 
     def _ask(self, module: object, kind: Kind) -> list[Any]:
         others = [other for other in self._manager.get_plugins() if other is not module]
@@ -134,20 +148,21 @@ def registry() -> Registry:
             functools.partial(importlib.import_module, point.module),
         )
     for file in filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep)):
-        found.add(Plugin(Path(file).stem, file, ""), functools.partial(import_plugin_file, Path(file)))
+        found.add_file(file)
     return found
 
 
 def use_plugin_file(file: str | Path) -> None:
-    """Offer what a Python file defines, here and in processes started from here. Call it again after an edit."""
+    """Offer what a Python file defines, in this process and in dazoo's workers. Call it again after an edit.
+
+    Args:
+        file: A file with hooks, or with `Method` classes, which are offered under their names in lower case.
+
+    Example:
+        >>> use_plugin_file("idea.py")
+        >>> bench(data="PACS", methods="source-only,sharpen", out="grid")
+    """
     path = str(Path(file).expanduser().absolute())
-    others = [other for other in os.environ.get(PLUGIN_FILES, "").split(os.pathsep) if other not in ("", path)]
-    _set_plugin_files([*others, path])
-    if error := registry().plugins[-1].error:
-        _set_plugin_files(others)
+    if error := registry().add_file(path).error:
+        registry().remove_file(path)
         raise DazooError(f"Cannot use {path} as a plugin. {error}")
-
-
-def _set_plugin_files(files: list[str]) -> None:
-    os.environ[PLUGIN_FILES] = os.pathsep.join(files)
-    registry.cache_clear()

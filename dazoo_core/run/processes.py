@@ -31,8 +31,8 @@ def run_on_processes(function: Callable[[], Value], count: int, device: str = "c
     """
     check_devices(device, count)
     with interruptible(), tempfile.TemporaryDirectory(prefix="dazoo-") as folder:
-        call = functools.partial(_as_rank, function, device, (Path(folder) / "group").as_uri(), is_silent())
-        with Workers([_environment(rank, count) for rank in range(count)]) as workers:
+        call = functools.partial(_as_rank, function, device, str(Path(folder) / "group"), is_silent())
+        with Workers([_environment(rank, count) for rank in range(count)], dict) as workers:
             for rank in range(count):
                 workers.submit(rank, call)
             values = {}
@@ -74,8 +74,8 @@ def _environment(rank: int, count: int) -> dict[str, str]:
     }
 
 
-def _as_rank(function: Callable[[], Value], device: str, meeting_place: str, silent: bool) -> Value:
-    with process_group(choose_device(device), meeting_place), quiet() if silent else nullcontext():
+def _as_rank(function: Callable[[], Value], device: str, meeting_file: str, silent: bool, _state: object) -> Value:
+    with process_group(choose_device(device), meeting_file), quiet() if silent else nullcontext():
         return function()
 
 

@@ -38,17 +38,19 @@ def under_torchrun() -> bool:
 
 
 @contextmanager
-def process_group(device: torch.device, meeting_place: str | None = None) -> Iterator[None]:
-    """Join the run's other processes, if there are any: at the URL given, or where `torchrun` says."""
+def process_group(device: torch.device, meeting_file: str | None = None) -> Iterator[None]:
+    """Join the run's other processes, if there are any: through the file given, or where `torchrun` says."""
     global _host_group, _hosts_of
-    if (meeting_place or under_torchrun()) and not dist.is_initialized():
+    if (meeting_file or under_torchrun()) and not dist.is_initialized():
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        backend = "nccl" if device.type == "cuda" else "gloo"
-        size, own = int(os.environ["WORLD_SIZE"]), int(os.environ["RANK"])
+        backend = "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"  # Windows has no NCCL
+        size, number = int(os.environ["WORLD_SIZE"]), int(os.environ["RANK"])
+        # Not a file:// URL, whose escapes of spaces and accents torch does not undo.
+        store = dist.FileStore(meeting_file, size) if meeting_file else None
         # Its default arguments hold on to any group that exists when it is imported, which optimizers do.
         importlib.import_module("torch.distributed.nn.functional")
-        dist.init_process_group(backend, meeting_place, world_size=size, rank=own)
+        dist.init_process_group(backend, store=store, world_size=size, rank=number)
         # Leaving and joining again can mix up two groups' addresses, so a script's runs all use this group.
         atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
     if world_size() > 1 and _hosts_of is not dist.group.WORLD:

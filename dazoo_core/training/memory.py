@@ -1,7 +1,8 @@
 """Sparing a CPU step its page faults: glibc hands each large freed tensor back to the system.
 
 Keeping freed memory is the fastest cure, but the heap fragments to half as much again as the tensors need. Huge
-pages are nearly as fast and waste nothing, so they serve the runs that need the most memory.
+pages are nearly as fast and waste nothing, so they serve the runs that need the most memory. glibc cannot be
+put back as it was, so both are only for a process that is dazoo's own.
 """
 
 import ctypes
@@ -14,6 +15,8 @@ from pathlib import Path
 
 import torch
 
+from dazoo_core.host import may_tune_process
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 _HUGE_PAGE_SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _HUGE_PAGE_BYTES = 2**21
@@ -22,7 +25,7 @@ _HUGE_PAGE_BYTES = 2**21
 def ask_for_huge_pages() -> None:
     """Where the system has them. torch reads this once, when the process makes its first tensor."""
     with suppress(OSError):
-        if "[never]" not in _HUGE_PAGE_SETTING.read_text():
+        if may_tune_process() and "[never]" not in _HUGE_PAGE_SETTING.read_text():
             os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
@@ -35,7 +38,7 @@ def has_huge_pages() -> bool:
 @contextmanager
 def few_page_faults(large: bool) -> Iterator[None]:
     """Keep freed memory inside the block, unless the work is large and its tensors are on huge pages."""
-    if platform.system() != "Linux" or platform.libc_ver()[0] != "glibc":
+    if not may_tune_process() or platform.system() != "Linux" or platform.libc_ver()[0] != "glibc":
         yield
         return
     libc = ctypes.CDLL(None)

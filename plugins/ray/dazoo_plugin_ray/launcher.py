@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,10 +12,12 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from dazoo_core import DazooError, Job, Launcher
 from dazoo_core.grid import Outcome, Runner
+from dazoo_plugin_ray.actors import Actors
 from dazoo_plugin_ray.connection import connected
-from dazoo_plugin_ray.pool import Pool
 
 Demand = dict[str, float]
+
+_APPLE_CHIP = re.compile(r"accelerator_type:M\d(-Pro|-Max|-Ultra)?")  # and not NVIDIA's M10, M40 or M60
 
 
 class RayLauncher(Launcher):
@@ -34,28 +37,35 @@ class RayLauncher(Launcher):
     @contextmanager
     def session(self, workers: int, folder: Path) -> Iterator[Runner]:
         with ExitStack() as stack:
-            pools: list[Pool] = []
+            started: list[Actors] = []
 
             def run(jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
-                if not pools:  # how large a local Ray must be depends on the jobs
+                if not started:  # how large a local Ray must be depends on the jobs
                     cpus = self.cpus or max(job.cpus for job in jobs)
                     stack.enter_context(connected(self.address, math.ceil(workers * cpus) or None))
-                    pools.append(stack.enter_context(Pool(self.environment(), self.retries)))
+                    started.append(stack.enter_context(Actors(self.environment(), self.retries)))
                 nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
                 demand = self._demand(jobs, nodes)
-                room = sum(min(int(node.get(key, 0) / own) for key, own in demand.items() if own) for node in nodes)
+                room = sum(
+                    min(int(node.get(key, 0) / amount) for key, amount in demand.items() if amount) for node in nodes
+                )
                 if not room and not self.autoscale:
                     raise DazooError(
                         f"No machine of this Ray has {demand['CPU']:g} CPUs and {demand['GPU']:g} GPUs for a cell. "
                         "Change --device or --procs, or set cpus, gpus or autoscale=true in --launcher-options."
                     )
-                return pools[0].run(jobs, demand, workers or (len(jobs) if self.autoscale else room))
+                return started[0].run(jobs, demand, workers or (len(jobs) if self.autoscale else room))
 
             yield run
 
     def _demand(self, jobs: Sequence[Job], nodes: Sequence[Demand]) -> Demand:
         procs, devices = max(job.procs for job in jobs), {job.device.partition(":")[0] for job in jobs}
-        uses_gpus = "cuda" in devices or ("auto" in devices and any(node.get("GPU") for node in nodes))
+        uses_gpus = "cuda" in devices or ("auto" in devices and any(map(_has_cuda, nodes)))
         gpus = procs * uses_gpus if self.gpus is None else self.gpus
         largest = max(node.get("CPU", 0) for node in nodes) or float("inf")
         return {"CPU": self.cpus or (procs if gpus else min(max(job.cpus for job in jobs), largest)), "GPU": gpus}
+
+
+def _has_cuda(node: Demand) -> bool:
+    """Ray also counts an Apple GPU, which `--device auto` does not use. Asking for it would run one cell at a time."""
+    return bool(node.get("GPU")) and not any(map(_APPLE_CHIP.fullmatch, node))

@@ -31,6 +31,8 @@ def _no_cluster(monkeypatch):
         ({}, Needs(), {"CPU": 8}, (1, 0)),
         ({}, Needs(cpus=32), {"CPU": 8}, (8, 0)),
         ({}, Needs(procs=2, cpus=32), {"CPU": 8, "GPU": 4}, (2, 2)),
+        ({}, Needs(), {"CPU": 8, "GPU": 1, "accelerator_type:M2-Pro": 1}, (1, 0)),
+        ({}, Needs(), {"CPU": 8, "GPU": 1, "accelerator_type:M60": 1}, (1, 1)),
         ({}, Needs("cpu", cpus=4), {"CPU": 8, "GPU": 4}, (4, 0)),
         ({"gpus": "0.25", "cpus": "3"}, Needs(), {"CPU": 8, "GPU": 4}, (3, 0.25)),
     ],
@@ -62,7 +64,7 @@ def test_a_local_ray_is_private_outlasts_bad_jobs_and_leaves_no_process(tmp_path
         def __init__(self, dies):
             self.dies = dies
 
-        def __call__(self):
+        def __call__(self, workspace):
             return os._exit(1) if self.dies else ("done", "")
 
     before, jobs = set(psutil.Process().children(recursive=True)), [Job(True), Job(False)]

@@ -13,16 +13,19 @@ from typing import Any, Literal, Self
 from unittest import mock
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from submitit.helpers import clean_env
 
 from dazoo_core import DazooError, Job, Launcher
 from dazoo_core.grid import Outcome, Runner
 from dazoo_core.progress import note
 from dazoo_plugin_slurm.queues import WARNING_SECONDS, LocalQueue, Queue, SlurmQueue
-from dazoo_plugin_slurm.tasks import Task, take_reports
+from dazoo_plugin_slurm.tasks import ArrayTask, take_reports
 
 _HEADS_IN_A_TASK = 100
 _CORES_FOR_A_GPU = 4
 _LONGEST_PAUSE, _SILENCE_SECONDS = 15, 900
+# These say where the cluster is and how to submit to it, and describe no job.
+_USERS_SETTINGS = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SBATCH_")
 _RESERVED = {"array", "job_name", "nodes", "ntasks", "ntasks_per_node", "output", "error", "signal", "cpus_per_task"}
 
 
@@ -92,26 +95,26 @@ class SlurmLauncher(Launcher):
             reports = Path(tempfile.mkdtemp(prefix="reports-", dir=logs))
             # After a death each job gets its own task, so that the one that caused it takes no other along.
             tasks = self._tasks(left, workers, reports, apart=any(deaths[number] for number in left))
-            with mock.patch.dict(os.environ, self.environment()):
+            with _outside_any_job(self.environment()):
                 submitted = queue.submit(tasks, workers or len(tasks), cpus, gpus)
             note(f"Submitted job {submitted[0].job_id.partition('_')[0]}, of {len(tasks):,} tasks. Logs: {logs}")
             for _ in _until_idle(queue):
                 for number, outcome in take_reports(reports):
                     if job := left.pop(number, None):  # a task that Slurm requeues reports twice
                         yield job, outcome
-            for task, own in zip(tasks, submitted, strict=True):
+            for task, queued in zip(tasks, submitted, strict=True):
                 stopped, undone = task.was_stopped(), [number for number in task.jobs if number in left]
-                if own.job_id in queue.cancelled:
+                if queued.job_id in queue.cancelled:
                     yield from ((left.pop(number), ("failed", "Its Slurm task was cancelled.")) for number in undone)
                     continue
                 counts, most = (stops, self.restarts) if stopped else (deaths, self.retries)
                 for number in undone[:1] if stopped else undone:
                     counts[number] += 1
                     if counts[number] > most:
-                        cause = f"was stopped {most + 1} times" if stopped else f"died ({_last_line(own.stdout())})"
-                        yield left.pop(number), ("failed", f"Its Slurm task {cause}. See {own.paths.stdout}.")
+                        cause = f"was stopped {most + 1} times" if stopped else f"died ({_last_line(queued.stdout())})"
+                        yield left.pop(number), ("failed", f"Its Slurm task {cause}. See {queued.paths.stdout}.")
 
-    def _tasks(self, jobs: dict[int, Job], workers: int, reports: Path, apart: bool) -> list[Task]:
+    def _tasks(self, jobs: dict[int, Job], workers: int, reports: Path, apart: bool) -> list[ArrayTask]:
         """A process takes longer to start than a head does to train, so heads share tasks."""
         heads = all(job.fingerprints and job.configs[0].tune == "head" for job in jobs.values())
         size = 1 if apart else self.cells_per_task or (_HEADS_IN_A_TASK if heads else 1)
@@ -119,7 +122,8 @@ class SlurmLauncher(Launcher):
         count = min(count, len(jobs), (workers or 1) if self.cluster == "local" else self.array_size)
         items = list(jobs.items())
         return [
-            Task(dict(items[len(items) * at // count : len(items) * (at + 1) // count]), reports) for at in range(count)
+            ArrayTask(dict(items[len(items) * at // count : len(items) * (at + 1) // count]), reports)
+            for at in range(count)
         ]
 
     def _resources(self, jobs: Sequence[Job], queue: Queue) -> tuple[int, int]:
@@ -130,6 +134,14 @@ class SlurmLauncher(Launcher):
         cpus = self.cpus or min(_CORES_FOR_A_GPU * gpus or wanted, cores)
         asks_itself = any(key == "gres" or key.startswith("gpus_per") for key in self.model_extra or ())
         return cpus, 0 if asks_itself else gpus
+
+
+@contextmanager
+def _outside_any_job(variables: dict[str, str]) -> Iterator[None]:
+    """Tasks would inherit the `SLURM_*` variables of a job that submits them, and die or share its cores."""
+    settings = {name: value for name, value in os.environ.items() if name.startswith(_USERS_SETTINGS)}
+    with clean_env(), mock.patch.dict(os.environ, settings | variables):
+        yield
 
 
 def _until_idle(queue: Queue) -> Iterator[None]:

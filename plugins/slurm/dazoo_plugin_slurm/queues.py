@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import submitit
 
 from dazoo_core import DazooError
-from dazoo_plugin_slurm.tasks import Task
+from dazoo_plugin_slurm.tasks import ArrayTask
 
 WARNING_SECONDS = 120
 """How long before its time limit a task is told to save."""
@@ -27,7 +27,7 @@ class Queue(Protocol):
     cancelled: set[str]
     """The tasks that `is_busy` has seen someone cancel."""
 
-    def submit(self, tasks: Sequence[Task], limit: int, cpus: int, gpus: int) -> list[submitit.Job[None]]:
+    def submit(self, tasks: Sequence[ArrayTask], limit: int, cpus: int, gpus: int) -> list[submitit.Job[None]]:
         """Submit one array, of which at most `limit` tasks run at once."""
 
     def machines(self) -> tuple[int, bool]:
@@ -47,9 +47,9 @@ class SlurmQueue:
         self._logs, self._options, self._setup = logs, options, setup
         self.cancelled: set[str] = set()
         self._name = f"dazoo-{hashlib.sha256(os.fsencode(logs.resolve())).hexdigest()[:10]}"
-        self._own = f"--name={self._name}", f"--user={getpass.getuser()}"
+        self._ours = f"--name={self._name}", f"--user={getpass.getuser()}"
 
-    def submit(self, tasks: Sequence[Task], limit: int, cpus: int, gpus: int) -> list[submitit.Job[None]]:
+    def submit(self, tasks: Sequence[ArrayTask], limit: int, cpus: int, gpus: int) -> list[submitit.Job[None]]:
         executor = submitit.SlurmExecutor(self._logs, max_pickle_size_gb=_NO_LIMIT)
         executor.update_parameters(
             job_name=self._name,
@@ -82,13 +82,13 @@ class SlurmQueue:
 
     def is_busy(self) -> bool:
         # Not sacct, which submitit would ask: that needs accounting, and lags behind.
-        rows = _ask("squeue", "--noheader", "--all", "--array", "--states=all", "--format=%i|%t", *self._own).split()
+        rows = _ask("squeue", "--noheader", "--all", "--array", "--states=all", "--format=%i|%t", *self._ours).split()
         states = dict(row.split("|") for row in rows)
         self.cancelled |= {task for task, state in states.items() if state == "CA"}
         return not _ENDED.issuperset(states.values())
 
     def cancel(self) -> None:
-        _ask("scancel", *self._own)
+        _ask("scancel", *self._ours)
 
 
 class LocalQueue:
@@ -99,7 +99,7 @@ class LocalQueue:
         self.cancelled: set[str] = set()
         self._started: list[submitit.Job[None]] = []
 
-    def submit(self, tasks: Sequence[Task], limit: int, cpus: int, gpus: int) -> list[submitit.Job[None]]:
+    def submit(self, tasks: Sequence[ArrayTask], limit: int, cpus: int, gpus: int) -> list[submitit.Job[None]]:
         executor = submitit.LocalExecutor(self._logs, max_pickle_size_gb=_NO_LIMIT)
         executor.update_parameters(timeout_min=_NO_LIMIT, gpus_per_node=gpus, stderr_to_stdout=True)
         self._started = []

@@ -8,10 +8,11 @@ from pathlib import Path
 from dazoo_core import Job
 from dazoo_core.files import read_json, write_json, write_text
 from dazoo_core.grid import Outcome
+from dazoo_core.run import Workspace
 
 
 @dataclass(frozen=True)
-class Task:
+class ArrayTask:
     """Jobs by their number, and the folder in which they report."""
 
     jobs: dict[int, Job]
@@ -20,9 +21,10 @@ class Task:
     def __call__(self) -> None:
         # Slurm sends SIGTERM before a time limit and on pre-emption, and submitit would ignore it.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        workspace = Workspace()
         try:
             for number, job in self.jobs.items():
-                write_json(self.reports / f"{number}.json", job())
+                write_json(self.reports / f"{number}.json", job(workspace))
         except KeyboardInterrupt:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             write_text(self._stop_mark, "")

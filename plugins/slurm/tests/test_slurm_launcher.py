@@ -1,3 +1,4 @@
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -17,7 +18,7 @@ class Job:
     def __init__(self, *ends, tune="head", device="auto"):
         self.ends, self.configs, self.device = list(ends), [SimpleNamespace(tune=tune)], device
 
-    def __call__(self):
+    def __call__(self, workspace):
         if self.ends:
             raise self.ends.pop(0)
         return "done", ""
@@ -131,3 +132,15 @@ def test_a_machine_without_slurm_and_a_folder_that_slurm_misreads_are_refused(mo
         SlurmLauncher(cluster="local").session(1, tmp_path / "5%j"),
     ):
         pass
+
+
+def test_tasks_do_not_inherit_the_submitting_job(run, monkeypatch):
+    inherited = {"SLURM_JOB_ID": "7", "SLURM_CPU_BIND": "mask_cpu:0x1", "SLURM_MEM_PER_NODE": "100"}
+    settings = {"SLURM_CONF": "slurm.conf", "SBATCH_ACCOUNT": "lab"}
+    for name, value in (inherited | settings).items():
+        monkeypatch.setenv(name, value)
+    before, seen = dict(os.environ), {}
+    monkeypatch.setattr(Job, "__call__", lambda *_: seen.update(os.environ) or ("done", ""))
+    assert run([Job()], Queue()) == [("done", "")]
+    assert {name: seen[name] for name in inherited | settings if name in seen} == settings
+    assert dict(os.environ) == before

@@ -14,6 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from dazoo_core import DazooError, Job
 from dazoo_core.grid import Outcome
+from dazoo_core.run import Workspace
 
 _SAVING_SECONDS = 120
 _POLL_SECONDS = 0.5
@@ -23,6 +24,9 @@ _MOST_STARTING = 64
 class DazooWorker:
     """The actor."""
 
+    def __init__(self) -> None:
+        self._workspace = Workspace()
+
     def place(self) -> tuple[str, int]:
         """Its node and process. An answer also tells that Ray has found room for it."""
         return ray.get_runtime_context().get_node_id(), os.getpid()
@@ -30,7 +34,7 @@ class DazooWorker:
     def run(self, job: Job) -> Outcome | None:
         """The job's outcome, or `None` if a signal stopped it."""
         try:
-            return job()
+            return job(self._workspace)
         except KeyboardInterrupt:
             return None
 
@@ -42,7 +46,7 @@ class _Worker:
     job: Job | None = None
 
 
-class Pool:
+class Actors:
     """A job goes only to a worker that is already up, so none waits behind one that Ray cannot place."""
 
     def __init__(self, environment: Mapping[str, str], retries: int) -> None:
