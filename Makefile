@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PLUGINS := $(patsubst %/pyproject.toml,./%,$(wildcard plugins/*/pyproject.toml))
-DEMO_PLUGINS := ./plugins/demo ./plugins/dann ./plugins/cdan ./plugins/mcc ./plugins/devkit ./plugins/studies ./plugins/report
+DEMO_PLUGINS := ./plugins/demo ./plugins/dann ./plugins/cdan ./plugins/mcc ./plugins/devkit ./plugins/studies ./plugins/report \
+	./plugins/parallel
 # The core and the plugins are always named together, so pip never looks for a dazoo name on an index.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-build-isolation
 

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-__all__ = ["duration", "note", "progress_bar", "quiet"]
+__all__ = ["duration", "is_silent", "note", "progress_bar", "quiet"]
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 

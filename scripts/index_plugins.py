@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 from dazoo_core.plugins.registry import KINDS, registry
@@ -23,6 +24,7 @@ def main() -> None:
         for kind in KINDS
         if (specs := installed[f"dazoo-plugin-{folder}"].offers[kind])
     ]
+    lines += [f"{folder}.requires = {json.dumps(others)}\n" for folder in folders if (others := _required(folder))]
     (ROOT / "dazoo_core/plugins/first_party.toml").write_text(f"{HEADER}\n{''.join(lines)}", "utf-8")
 
     extra = "".join(f'    "dazoo-plugin-{folder}",\n' for folder in folders)
@@ -30,6 +32,13 @@ def main() -> None:
     project.write_text(re.sub(r"(?ms)^all = \[.*?\]$", f"all = [\n{extra}]", project.read_text("utf-8")), "utf-8")
     for folder in folders:
         shutil.copy(ROOT / "LICENSE", ROOT / "plugins" / folder)  # an sdist cannot hold a link to it
+
+
+def _required(folder: str) -> list[str]:
+    """The other first-party plugins that one depends on, directly or not."""
+    project = tomllib.loads((ROOT / "plugins" / folder / "pyproject.toml").read_text("utf-8"))["project"]
+    direct = re.findall(r"dazoo-plugin-(\w+)", " ".join(project["dependencies"]))
+    return sorted({name for other in direct for name in (other, *_required(other))})
 
 
 if __name__ == "__main__":

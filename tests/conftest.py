@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from dazoo_core import use_plugin_file
+from dazoo_core.host import inherited_environment
 from dazoo_core.plugins.registry import PLUGIN_FILES, registry
-from dazoo_core.workers import inherited_environment
 
 PATIENCE = 240
 

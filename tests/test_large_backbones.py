@@ -18,8 +18,7 @@ from torch import nn
 
 from dazoo_core import DazooError, Method, MethodConfig, load, train
 from dazoo_core.nn.recompute import recompute_in_backward
-from dazoo_core.nn.state import load_tensors
-from dazoo_core.nn.tensor_file import write_tensors
+from dazoo_core.nn.state import load_tensors, save_tensors
 from dazoo_core.testing import first_difference
 from dazoo_core.training.interrupts import Interrupted
 from dazoo_core.training.updates import Updater
@@ -175,7 +174,7 @@ def test_the_checkpoint_writer_takes_every_type_and_layout(tmp_path):
     tensors = {"last": weight, "alias": weight, "slice": weight[1, :, ::2], "none": torch.zeros(0, 3)}
     for dtype in (torch.bool, torch.uint8, torch.int64, torch.float16, torch.bfloat16, torch.float64):
         tensors |= {f"{dtype}": torch.arange(3).to(dtype), f"one {dtype}": torch.tensor(1, dtype=dtype)}
-    write_tensors(tmp_path / "file", tensors, {"facts": {"é": [1]}})
+    save_tensors(tmp_path / "file", tensors, {"facts": {"é": [1]}})
     read, metadata = load_tensors(tmp_path / "file")
     torch.testing.assert_close(read, tensors, rtol=0, atol=0)
     assert metadata == {"facts": {"é": [1]}}

@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 import pytest
+from dazoo_plugin_parallel.jobs import worker_environment
 
 from dazoo_core import DazooError, bench, read_cells
-from dazoo_core.grid.local import worker_environment
 
 slow = pytest.mark.slow
 

@@ -16,7 +16,7 @@ import dazoo_core
 ROOT = Path(__file__).parents[1]
 PLUGINS = sorted(path.parent for path in ROOT.glob("plugins/*/pyproject.toml"))
 NAMESPACES = """
-    commands config data errors files grid interfaces nn plugins plugins.registry
+    commands config data errors files grid host interfaces nn plugins plugins.registry
     progress records run settings testing training
 """
 PUBLIC_MODULES = {"dazoo_core", *(f"dazoo_core.{name}" for name in NAMESPACES.split())}

@@ -16,11 +16,11 @@ import safetensors.torch
 import timm
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parallel.jobs import worker_environment
 
 import dazoo_core
 import dazoo_core.data
 from dazoo_core import DazooError, Method, load, load_dataset, train
-from dazoo_core.grid.local import worker_environment
 from dazoo_core.testing import first_difference
 
 CLASSES = ["bars", "checks", "columns"]

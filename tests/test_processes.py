@@ -9,10 +9,9 @@ from unittest import mock
 
 import pytest
 import torch
+from dazoo_plugin_parallel.ranks import check_devices, run_on_processes
 
 from dazoo_core import DazooError, read_result, train
-from dazoo_core.run import run_on_processes
-from dazoo_core.run.processes import check_devices
 from dazoo_core.testing import first_difference
 from dazoo_core.training import distributed
 
@@ -53,7 +52,7 @@ with process_group(torch.device("cpu"), {place!r}):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
 def test_no_communication_thread_is_left_to_abort_an_exiting_process(tmp_path):
-    command = [sys.executable, "-c", _THREADS_AT_EXIT.format(place=(tmp_path / "group").as_uri())]
+    command = [sys.executable, "-c", _THREADS_AT_EXIT.format(place=str(tmp_path / "group"))]
     shared = os.environ | {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
     ranks = [subprocess.Popen(command, env=shared | {"RANK": own}, stdout=subprocess.PIPE, text=True) for own in "01"]
     for process in ranks:

@@ -46,4 +46,4 @@ def dazoo_metrics() -> list[MetricSpec]:
 
 @hookimpl
 def dazoo_launchers() -> list[LauncherSpec]:
-    return [LauncherSpec("local", "dazoo_core.grid.local:LocalLauncher", "This machine's cores or GPUs")]
+    return [LauncherSpec("local", "dazoo_core.grid.launcher:LocalLauncher", "This machine's cores or GPUs")]

@@ -7,15 +7,14 @@ import sys
 import click
 from click.shell_completion import CompletionItem
 
-from dazoo_core.cli.completion import Completed
 from dazoo_core.errors import explain
 from dazoo_core.host import take_over_process
+from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.plugins.registry import first_party, registry, use_plugin_file
 from dazoo_core.plugins.specs import CommandSpec
 
 _CORE_COMMANDS = [
     CommandSpec("list", f"{__name__}.catalogue:list_command", "List methods, backbones, datasets, metrics or plugins."),
-    CommandSpec("info", f"{__name__}.catalogue:info_command", "Show a method's paper, settings and options."),
     CommandSpec("train", f"{__name__}.train:train_command", "Train one model."),
     CommandSpec("bench", f"{__name__}.bench:bench_command", "Cross methods with backbones, tasks and seeds."),
     CommandSpec("predict", f"{__name__}.models:predict_command", "Predict for images with a saved model."),
@@ -47,9 +46,9 @@ def _adopted(command: click.Command) -> click.Command:
             _adopted(subcommand)
     elif _PLUGIN_OPTION not in command.params:
         command.params.append(_PLUGIN_OPTION)
-    for parameter in command.params:
+    for parameter in command.params if has_extension("completed_text") else ():
         if parameter.type is click.STRING:
-            parameter.type = Completed()
+            parameter.type = extension("completed_text")()
     return command
 
 

@@ -3,6 +3,7 @@ from .cache import cache_folder as cache_folder
 from .cache import cache_info as cache_info
 from .cache import clear_cache as clear_cache
 from .folders import image_files as image_files
+from .images import cores as cores
 from .images import open_image as open_image
 from .index import UNREADABLE as UNREADABLE
 from .index import content_keys as content_keys

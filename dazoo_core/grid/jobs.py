@@ -15,14 +15,14 @@ from dazoo_core.data.images import cores
 from dazoo_core.errors import NotApplicableError, explain
 from dazoo_core.files import hold_folder
 from dazoo_core.grid.folder import Status, read_cell
+from dazoo_core.host import pickled
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.progress import quiet
 from dazoo_core.run.execution import execute, fill_caches, training_threads
 from dazoo_core.run.plan import make_plan
-from dazoo_core.run.processes import run_on_processes
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.devices import cpu_threads
 from dazoo_core.training.interrupts import interruptible
-from dazoo_core.workers import pickled
 
 Outcome = tuple[Status, str]
 """How a job ended, and why if not well."""
@@ -97,7 +97,7 @@ class Job:
                     held.enter_context(hold_folder(config.out))
                 configs = self._wanted()
                 if configs and self.procs > 1:
-                    run_on_processes(lambda: self._work(configs, Workspace()), self.procs, self.device)
+                    extension("run_on_processes")(lambda: self._work(configs, Workspace()), self.procs, self.device)
                 elif configs:
                     self._work(configs, workspace)
         except Exception as error:

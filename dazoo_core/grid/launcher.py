@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from dazoo_core.config import Options
 from dazoo_core.errors import DazooError, explain_validation, unknown_name
 from dazoo_core.grid.jobs import Job, Outcome
+from dazoo_core.host import inherited_environment
+from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.plugins.registry import registry
-from dazoo_core.workers import inherited_environment
 
 Runner = Callable[[Sequence[Job]], Iterator[tuple[Job, Outcome]]]
 """Calls each job somewhere, and yields it with its outcome as it ends. A job whose process died has failed."""
@@ -47,6 +48,18 @@ class Launcher(Options, ABC):
     def environment() -> dict[str, str]:
         """The variables that a job's process must be started with."""
         return inherited_environment()
+
+
+class LocalLauncher(Launcher):
+    """This machine. Cells run in turn in this process or, with the `parallel` plugin, side by side in workers."""
+
+    def workers_for(self, jobs: Sequence[Job], asked: int) -> int:
+        return extension("count_workers")(jobs, asked) if asked > 1 or has_extension("count_workers") else 1
+
+    def session(self, workers: int, folder: Path) -> AbstractContextManager[Runner]:
+        if workers > 1:
+            return extension("worker_session")(workers)
+        return nullcontext(lambda jobs: ((job, job()) for job in jobs))
 
 
 def choose_launcher(name: str, options: Mapping[str, Any] | None) -> Launcher:

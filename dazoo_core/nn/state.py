@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from dazoo_core.errors import DazooError
 from dazoo_core.files import whole_file
 
 State = dict[str, Tensor]
+
+_ALIGNMENT = 8  # bytes, the widest type
 
 
 class TrainingState(nn.Module):
@@ -30,11 +33,8 @@ class TrainingState(nn.Module):
 
 
 def copy_state(tensors: Mapping[str, Tensor]) -> State:
-    """Independent, contiguous copies on the CPU: safetensors refuses aliased and channels-last tensors."""
-    return {
-        key: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format).contiguous()
-        for key, tensor in tensors.items()
-    }
+    """Independent copies on the CPU."""
+    return {key: tensor.detach().to("cpu", copy=True) for key, tensor in tensors.items()}
 
 
 def load_state(module: nn.Module, state: Mapping[str, Tensor], strict: bool = True) -> None:
@@ -66,12 +66,32 @@ def state_digest(module: nn.Module) -> str:
     return state.hexdigest()
 
 
-def save_tensors(path: Path, tensors: State, metadata: Mapping[str, Any]) -> None:
-    """Write a safetensors file, whole or not at all. Each metadata value is stored as JSON."""
-    texts = {key: json.dumps(value) for key, value in metadata.items()}
-    with whole_file(path) as scratch:
-        # save_file would make the file private to its owner and hide the cause of a failed write.
-        scratch.write_bytes(safetensors.torch.save(tensors, texts))
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]) -> None:
+    """Write a safetensors file, whole or not at all. Each metadata value is stored as JSON.
+
+    It writes one tensor at a time. The library's writers want all of them contiguous and on the CPU at once, which
+    for a large backbone and its optimizer means several more copies in memory.
+    """
+    # The widest types come first, so that every tensor is aligned.
+    ordered = sorted(tensors.items(), key=lambda item: (-item[1].element_size(), item[0]))
+    header: dict[str, Any] = {"__metadata__": {key: json.dumps(value) for key, value in metadata.items()}}
+    end = 0
+    for key, tensor in ordered:
+        start, end = end, end + tensor.nbytes
+        header[key] = {"dtype": _type_name(tensor.dtype), "shape": list(tensor.shape), "data_offsets": [start, end]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % _ALIGNMENT)
+    with whole_file(path) as scratch, scratch.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for _, tensor in ordered:
+            flat = torch.empty(tensor.numel(), dtype=tensor.dtype)
+            flat.view(tensor.shape).copy_(tensor.detach())
+            file.write(flat.view(torch.uint8).numpy().data)
+
+
+@cache
+def _type_name(dtype: torch.dtype) -> str:
+    return safetensors.deserialize(safetensors.torch.save({"": torch.zeros(1, dtype=dtype)}))[0][1]["dtype"]
 
 
 def load_tensors(path: Path) -> tuple[State, dict[str, Any]]:

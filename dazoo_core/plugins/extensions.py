@@ -1,6 +1,6 @@
 """Extensions: functions and classes that the core calls by name, and that a plugin supplies.
 
-Each is also an attribute of this module, which is how `dazoo_core` exports some of them under its own name.
+Each is also an attribute of this module, which is how `dazoo_core` exports some of them at its top level.
 """
 
 from typing import Any
@@ -23,10 +23,15 @@ def extension(name: str) -> Any:
     return registry().find("extensions", name)[0].load()
 
 
+def has_extension(name: str) -> bool:
+    """Whether an installed plugin supplies that name, for a feature that the core can do without."""
+    return name in registry().names("extensions")
+
+
 def __getattr__(name: str) -> Any:
     if name.startswith("_"):  # the import system asks for `__path__`, which must not start a discovery
         raise AttributeError(name)
-    if name in registry().names("extensions"):
+    if has_extension(name):
         return extension(name)
     if name in first_party("extensions"):
         # Importing the name must work without its plugin, for `help()` and `import *`. Calling it names the plugin.

@@ -120,9 +120,14 @@ class Registry:
             if plugin.error and plugin.name in (name, folder):
                 return DazooError(f"{plugin.distribution} cannot load ({plugin.error}). Upgrade or repair it.")
         if folder:
+            # Those that it builds on are named too, or pip would look for them on an index.
+            paths = " ".join(
+                f"./plugins/{each}" for each in (folder, *_directory().get(folder, {}).get("requires", ()))
+            )
+            subject = "This feature" if kind == "extensions" else f"The {_singular(kind)} {name!r}"
             return DazooError(
-                f"The {_singular(kind)} {name!r} is in dazoo-plugin-{folder}, which is not installed. "
-                f"In a clone of dazoo, run: pip install . ./plugins/{folder}"
+                f"{subject} is in dazoo-plugin-{folder}, which is not installed. "
+                f"In a clone of dazoo, run: pip install . {paths}"
             )
         return unknown_name(_singular(kind), name, self.names(kind))
 
@@ -133,8 +138,11 @@ def _singular(kind: Kind) -> str:
 
 def first_party(kind: Kind) -> dict[str, str]:
     """The first-party plugin that offers each name, installed or not."""
-    table = tomllib.loads(resources.files(__package__).joinpath("first_party.toml").read_text("utf-8"))
-    return {name: plugin for plugin, offers in table.items() for name in offers.get(kind, ())}
+    return {name: plugin for plugin, offers in _directory().items() for name in offers.get(kind, ())}
+
+
+def _directory() -> dict[str, dict[str, list[str]]]:
+    return tomllib.loads(resources.files(__package__).joinpath("first_party.toml").read_text("utf-8"))
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 from .backbones import SplitBackbone as SplitBackbone
 from .backbones import backbone_label as backbone_label
 from .backbones import build_backbone as build_backbone
+from .backbones import read_weights as read_weights
 from .backbones import split_backbone as split_backbone
 from .features import backbone_features as backbone_features
 from .features import backbone_profile as backbone_profile
@@ -10,6 +11,7 @@ from .formats import CONFUSION_FILE as CONFUSION_FILE
 from .formats import PREDICTIONS_FILE as PREDICTIONS_FILE
 from .formats import RESULT_FILE as RESULT_FILE
 from .methods import DEFAULT_VARIANT as DEFAULT_VARIANT
+from .methods import MethodChoice as MethodChoice
 from .methods import choose_method as choose_method
 from .methods import method_class as method_class
 from .methods import method_name as method_name
@@ -18,6 +20,5 @@ from .model import MODEL_FILE as MODEL_FILE
 from .plan import Plan as Plan
 from .plan import cell_columns as cell_columns
 from .plan import training_key as training_key
-from .processes import choose_device as choose_device
-from .processes import run_on_processes as run_on_processes
 from .workspace import Workspace as Workspace
+from .workspace import choose_device as choose_device

@@ -17,8 +17,8 @@ from dazoo_core.interfaces.method import Method, Task, View
 from dazoo_core.interfaces.step import Stage
 from dazoo_core.nn.parallel import world_size
 from dazoo_core.nn.state import load_state
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.run.backbones import split_backbone
-from dazoo_core.run.head_init import class_embeddings, start_head
 from dazoo_core.run.plan import Plan
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.context import Feeds
@@ -102,7 +102,7 @@ def build_method(plan: Plan, workspace: Workspace, device: torch.device) -> Meth
     if config.start:
         _take_saved_weights(method, plan, workspace)
     elif config.head_init:
-        start_head(method, plan.method.name, class_embeddings(config, workspace))
+        extension("start_head")(method, plan.method.name, extension("class_embeddings")(config, workspace))
     place(method, device, precision.dtype)
     if config.compile and config.tune != "head":
         for module in list(method.modules()):

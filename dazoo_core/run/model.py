@@ -12,7 +12,7 @@ from dazoo_core.data.inputs import Pipeline
 from dazoo_core.data.tasks import UNKNOWN
 from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.method import Method, Task
-from dazoo_core.nn.state import copy_state, load_state, load_tensors, prefixed, save_tensors, under
+from dazoo_core.nn.state import load_state, load_tensors, prefixed, save_tensors, under
 from dazoo_core.plugins.registry import registry
 from dazoo_core.run.backbones import SplitBackbone, split_backbone
 from dazoo_core.run.formats import FORMAT as FORMAT
@@ -85,11 +85,11 @@ def save_model(
     if backbone.trunk and trunks:
         shared = trunks / f"{pipeline.trunk_digest}.safetensors"
         if not shared.exists():
-            save_tensors(shared, copy_state(prefixed("trunk", backbone.trunk.state_dict())), {"format": FORMAT})
+            save_tensors(shared, prefixed("trunk", backbone.trunk.state_dict()), {"format": FORMAT})
         facts["trunk_file"] = Path(os.path.relpath(shared, folder)).as_posix()
     elif backbone.trunk:
         tensors |= prefixed("trunk", backbone.trunk.state_dict())
-    save_tensors(folder / MODEL_FILE, copy_state(tensors), facts)
+    save_tensors(folder / MODEL_FILE, tensors, facts)
 
 
 def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any = None) -> Model:

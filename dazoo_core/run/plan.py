@@ -16,8 +16,8 @@ from dazoo_core.interfaces.augmentation import AUGMENTATIONS, Augmentation
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.interfaces.method import Needs, View
 from dazoo_core.nn.state import state_digest
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.run.backbones import backbone_column, backbone_label
-from dazoo_core.run.head_init import class_embeddings, without_neck
 from dazoo_core.run.methods import MethodChoice, choose_method, method_class, method_name, method_needs, variant_name
 from dazoo_core.run.source_code import source_digest
 from dazoo_core.run.workspace import Workspace
@@ -106,7 +106,7 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
     config, inherited = _from_saved_run(config, workspace) if config.start else (config, {})
     if method_class(config.method)[0].needs.class_embeddings and not config.head_init:
         config = config.model_copy(update={"head_init": "text"})
-    method = without_neck(config) if config.head_init else choose_method(config, inherited)
+    method = extension("without_neck")(config) if config.head_init else choose_method(config, inherited)
     dataset = workspace.dataset(config)
     for name in (*config.source, *config.target):
         dataset.domain(name)
@@ -145,7 +145,7 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
         "target data": workspace.remembered("target", id(task), lambda: _data_digest(task.target, task, paths=True)),
     }
     if config.head_init:
-        hashes["class embeddings"] = digest(class_embeddings(config, workspace).numpy().tobytes())
+        hashes["class embeddings"] = digest(extension("class_embeddings")(config, workspace).numpy().tobytes())
     # Options that the task can alter count as given, so that all tasks of one command have one recipe.
     given = {key: value for key, value in essence.items() if key not in _TASK_OPTIONS}
     given |= {"batch": config.batch or method.cls.default_batch, "select": config.select}

@@ -9,12 +9,12 @@ from dazoo_core.data.torch_data import with_data_objects
 from dazoo_core.errors import DazooError, listing
 from dazoo_core.files import hold_folder, read_json, write_json
 from dazoo_core.nn.parallel import world_size
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.progress import note
 from dazoo_core.run.execution import execute, prepare_memory
 from dazoo_core.run.formats import FORMAT, PREDICTIONS_FILE, RESULT_FILE, RUN_FILE
 from dazoo_core.run.model import MODEL_FILE
 from dazoo_core.run.plan import Plan, make_plan
-from dazoo_core.run.processes import run_on_processes
 from dazoo_core.run.results import Result, read_result
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.checkpoint import CHECKPOINT_FILE
@@ -31,7 +31,7 @@ def train(config: RunConfig | None = None, /, *, workspace: Workspace | None = N
     if config.tensorboard:
         check_tensorboard()
     if config.procs > 1 and world_size() == 1 and not under_torchrun():
-        return run_on_processes(lambda: _train(config, Workspace()), config.procs, config.device)[0]
+        return extension("run_on_processes")(lambda: _train(config, Workspace()), config.procs, config.device)[0]
     return _train(config, workspace or Workspace())
 
 

@@ -15,7 +15,8 @@ from dazoo_core.interfaces.augmentation import Augmentation
 from dazoo_core.interfaces.dataset import Dataset, Domain
 from dazoo_core.run.backbones import SplitBackbone, split_backbone
 from dazoo_core.run.model import Model, load
-from dazoo_core.training.devices import choose_device, choose_precision
+from dazoo_core.training.devices import choose_device as choose_device
+from dazoo_core.training.devices import choose_precision
 
 Value = TypeVar("Value")
 

@@ -8,8 +8,7 @@ import torch
 
 from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.method import Method
-from dazoo_core.nn.state import copy_state, load_state, load_tensors, prefixed, under
-from dazoo_core.nn.tensor_file import write_tensors
+from dazoo_core.nn.state import copy_state, load_state, load_tensors, prefixed, save_tensors, under
 from dazoo_core.progress import note
 from dazoo_core.training.curves import Curves
 from dazoo_core.training.distributed import align_buffers, from_every_process, on_first_process
@@ -55,7 +54,7 @@ class Checkpoint:
             tensors |= prefixed(f"chosen.{number}", selector.weights)
         choices = [{"step": selector.step, "history": selector.history} for selector in self.selectors]
         facts = {"step": step, "seconds": seconds, "choices": choices, "curves": self.curves.points}
-        write_tensors(self.path, tensors, {"fingerprint": self.fingerprint, **facts})
+        save_tensors(self.path, tensors, {"fingerprint": self.fingerprint, **facts})
 
     def _read(self) -> tuple[int, float]:
         if not self.path.exists():

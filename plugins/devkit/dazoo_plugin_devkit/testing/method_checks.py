@@ -11,8 +11,9 @@ from unittest import mock
 from dazoo_core import DazooError, NotApplicableError, RunConfig, load, predict, quiet, train
 from dazoo_core.errors import explain
 from dazoo_core.nn import load_tensors
+from dazoo_core.plugins import extension
 from dazoo_core.plugins.registry import registry
-from dazoo_core.run import MODEL_FILE, PREDICTIONS_FILE, Workspace, method_class, method_name, run_on_processes
+from dazoo_core.run import MODEL_FILE, PREDICTIONS_FILE, Workspace, method_class, method_name
 from dazoo_plugin_devkit.testing.toy import write_folders
 from dazoo_plugin_devkit.testing.trial import TUNE_MODES, Check, first_difference, toy_run
 
@@ -104,7 +105,7 @@ def disagreements_across_processes(methods: Sequence[Any], folder: Path) -> dict
         exact = {"precision": "fp64", "freeze_bn": True}
         return [toy_run(method, folder / f"{name}-{number}", **exact) for number, method in enumerate(methods)]
 
-    errors = run_on_processes(functools.partial(_train_each, configs("two")), 2)[0]
+    errors = extension("run_on_processes")(functools.partial(_train_each, configs("two")), 2)[0]
     problems = {}
     for method, one, two, error in zip(methods, configs("one"), configs("two"), errors, strict=True):
         train(one)

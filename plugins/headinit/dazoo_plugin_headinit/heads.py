@@ -1,4 +1,4 @@
-"""`--head-init`: starting a method's head from one embedding for each class."""
+"""Class embeddings from text or a file, and the checks that a method's head can take them."""
 
 import re
 from collections.abc import Sequence
@@ -6,14 +6,18 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from dazoo_core.builtins.weights import read_weights
-from dazoo_core.config import RunConfig
-from dazoo_core.errors import DazooError, NotApplicableError, listing
-from dazoo_core.interfaces.dataset import name_key
-from dazoo_core.interfaces.method import Method
-from dazoo_core.run.backbones import SplitBackbone
-from dazoo_core.run.methods import MethodChoice, choose_method, method_class, method_name
-from dazoo_core.run.workspace import Workspace
+from dazoo_core import DazooError, Method, NotApplicableError, RunConfig
+from dazoo_core.errors import listing
+from dazoo_core.interfaces import name_key
+from dazoo_core.run import (
+    MethodChoice,
+    SplitBackbone,
+    Workspace,
+    choose_method,
+    method_class,
+    method_name,
+    read_weights,
+)
 
 PROMPT = "A photo of a {label}"
 _TEXT = "text"
@@ -64,7 +68,7 @@ def start_head(method: Method, name: str, embeddings: Tensor) -> None:
 
 
 def _no_plain_head(method: str) -> NotApplicableError:
-    return NotApplicableError(f"{method} has layers of its own before its head, so it cannot take --head-init.")
+    return NotApplicableError(f"{method} has further layers before its head, so it cannot take --head-init.")
 
 
 def _from_text(prompt: str, classes: Sequence[str], backbone: SplitBackbone) -> Tensor:

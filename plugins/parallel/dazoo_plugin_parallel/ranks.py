@@ -12,12 +12,11 @@ from typing import TypeVar
 
 import torch
 
-from dazoo_core.errors import DazooError
-from dazoo_core.progress import is_silent, quiet
-from dazoo_core.training.devices import choose_device as choose_device
-from dazoo_core.training.distributed import LostContactError, process_group
-from dazoo_core.training.interrupts import interruptible
-from dazoo_core.workers import Reply, WorkerDiedError, Workers
+from dazoo_core import DazooError, quiet
+from dazoo_core.progress import is_silent
+from dazoo_core.run import choose_device
+from dazoo_core.training import LostContactError, interruptible, process_group
+from dazoo_plugin_parallel.workers import Reply, WorkerDiedError, Workers
 
 Value = TypeVar("Value")
 
@@ -28,6 +27,15 @@ def run_on_processes(function: Callable[[], Value], count: int, device: str = "c
     """Call a function in `count` new processes that form one group, and return its values in order of rank.
 
     The first error ends them all, and is raised here. Ctrl-C and SIGTERM let them save first.
+
+    Args:
+        function: Called without arguments. It may be a lambda or a closure.
+        count: The number of processes.
+        device: `cpu`, or `cuda` or `auto` for one GPU each.
+
+    Example:
+        >>> run_on_processes(torch.distributed.get_rank, 2)
+        [0, 1]
     """
     check_devices(device, count)
     with interruptible(), tempfile.TemporaryDirectory(prefix="dazoo-") as folder:

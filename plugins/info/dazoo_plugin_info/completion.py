@@ -1,12 +1,10 @@
 """What the shell offers for the value of an option or argument."""
 
-from typing import get_args
-
 import click
 from click.shell_completion import CompletionItem
 
 from dazoo_core.plugins.registry import registry
-from dazoo_core.settings import Setting
+from dazoo_core.settings import SETTINGS
 
 
 def _choices(name: str | None) -> list[str] | None:
@@ -16,7 +14,7 @@ def _choices(name: str | None) -> list[str] | None:
         return ["auto", "last", "oracle", *(s.name for s, _ in registry().offers("metrics") if not s.needs_labels)]
     if name == "launcher":
         return registry().names("launchers")
-    fixed = {"setting": list(get_args(Setting)), "tune": ["all", "head", "lora"], "tasks": ["pairs", "leave-one-out"]}
+    fixed = {"setting": list(SETTINGS), "tune": ["all", "head", "lora"], "tasks": ["pairs", "leave-one-out"]}
     return fixed.get(name or "")
 
 

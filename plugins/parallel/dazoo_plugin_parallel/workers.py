@@ -16,14 +16,11 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any, Self
 
-import cloudpickle
-
-from dazoo_core.errors import DazooError, explain
-from dazoo_core.host import TUNE_PROCESS, take_over_process
-from dazoo_core.plugins.registry import PLUGIN_FILES, registry
+from dazoo_core import DazooError
+from dazoo_core.errors import explain
+from dazoo_core.host import inherited_environment, pickled, take_over_process
 
 SAVING_SECONDS = 120
 """How long a process may take to save and stop, before it is killed."""
@@ -45,15 +42,6 @@ class Reply:
     worker: int
     value: Any = None
     error: BaseException | None = None
-
-
-def inherited_environment() -> dict[str, str]:
-    """What another process needs to find this one's cache, plugins and local modules."""
-    installed = (sys.prefix + os.sep, sys.base_prefix + os.sep)
-    folders = [str(Path(entry).absolute()) for entry in sys.path if not entry.startswith(installed)]
-    variables = {TUNE_PROCESS: "1"} | {name: value for name, value in os.environ.items() if name.startswith("DAZOO_")}
-    variables[PLUGIN_FILES] = os.pathsep.join(registry().files)
-    return variables | ({"PYTHONPATH": os.pathsep.join(folders)} if folders else {})
 
 
 class Workers:
@@ -142,17 +130,6 @@ class Workers:
                 process.wait(1)
             process.kill()
             process.wait()
-
-
-def pickled(value: object) -> bytes:
-    """A value as a message to another process."""
-    try:
-        return cloudpickle.dumps(value)
-    except (TypeError, pickle.PicklingError) as error:
-        raise DazooError(
-            f"The method, backbone or data set cannot be sent to another process ({error}). "
-            "Keep open files and locks out of it, or use one process (jobs=1, procs=1)."
-        ) from error
 
 
 def _cause_of_death(status: int) -> str:
