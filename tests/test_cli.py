@@ -15,7 +15,7 @@ def train(cli, quick):
     [
         (["--stpes", 3], "--steps"),
         (["--steps", "many"], "Bad value 'many' for steps"),
-        (["--tune", "some"], "give 'all', 'head' or the number"),
+        (["--tune", "some"], "give 'all', 'head', 'lora' or the number"),
         (["--tune", 9], "digit-net has 4 stages"),
         (["--method", "mcc", "--set", "method.wieght=2"], "Did you mean 'weight'"),
         (["--method", "mcc", "--set", "method.weight=-1"], "Bad value -1 for mcc.weight"),
