@@ -108,6 +108,9 @@ class SharedConfig(Options):
     threshold: float = Field(
         default=0.8, gt=0, lt=1, description="Open-set: answer 'unknown' when no class reaches this probability."
     )
+    start: UserPath | None = Field(
+        default=None, description="A saved run to adapt, with no source data. It brings its backbone and classes."
+    )
     tune: Tune = Field(default="all", description="What of the backbone trains: all, the last N stages, head or lora.")
     size: Annotated[int, Field(ge=8, le=4096)] | None = Field(
         default=None, description="The side of input images. By default, the backbone's."
@@ -176,9 +179,6 @@ class RunConfig(SharedConfig):
         default=DEFAULT_BACKBONE, description="A timm name, a plugin's backbone, NAME@WEIGHTS or an nn.Module."
     )
     weights: str | None = Field(default=None, description="A file of backbone weights, or 'random' for none.")
-    start: UserPath | None = Field(
-        default=None, description="A saved run to adapt, with no source data. It brings its backbone and classes."
-    )
     seed: Seed = Field(default=0, description="The seed of initial weights, sampling and augmentation.")
 
 

@@ -72,3 +72,15 @@ def test_a_damaged_model_is_named(run, tmp_path):
     (tmp_path / "model.safetensors").write_bytes((run / "model.safetensors").read_bytes()[:-9])
     with pytest.raises(DazooError, match=r"model\.safetensors"):
         dazoo_core.load(tmp_path)
+
+
+def test_a_grid_starts_from_a_saved_run_with_that_model_as_its_baseline(quick, tmp_path):
+    dazoo_core.train(**quick)
+    grid = {"data": quick["data"], "start": quick["out"], "methods": "source-only,adabn,dann", "jobs": 1}
+    cells = dazoo_core.bench(**grid, tasks="green,red:blue", out=tmp_path / "grid", device="cpu")
+    found = {(cell.columns["method"], cell.columns["target"]): cell for cell in cells}
+    assert {(cell.columns["backbone"], cell.columns["sources"]) for cell in cells} == {("digit-net", "")}
+    assert [found[name, "blue"].status for name in ("adabn", "dann")] == ["done", "not-applicable"]
+    for domain in ("green", "blue"):
+        baseline = dazoo_core.read_result(found["source-only", domain].folder)
+        assert baseline.scores == dazoo_core.evaluate(quick["out"], quick["data"] / domain)

@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 
 from dazoo_core.interfaces.method import Method, Needs, Updates
-from dazoo_core.interfaces.step import Batch, Context
+from dazoo_core.interfaces.step import Batch, Context, Stage
 
 
 class SourceOnly(Method):
@@ -17,6 +17,10 @@ class SourceOnly(Method):
     settings = ("generalization",)
     needs = Needs(target=False)
     variants = {"study": {"neck": 0, "schedule": "cosine", "weight_decay": 5e-4}}
+
+    def stages(self) -> list[Stage]:
+        # From a saved run there is no source, and the baseline is that model as it is.
+        return [Stage() if self.task.sources else Stage(share=0, source=False)]
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
         yield {"source": F.cross_entropy(self(batch.source.inputs), batch.source.labels)}

@@ -36,7 +36,12 @@ def grid_cells(config: GridConfig, workspace: Workspace | None = None) -> list[R
         >>> len(grid_cells(GridConfig(data="PACS", methods="source-only", seeds="0,1", out="grid")))
         24
     """
-    tasks = grid_tasks(config, grid_dataset(config, workspace or Workspace()))
+    workspace = workspace or Workspace()
+    tasks = grid_tasks(config, grid_dataset(config, workspace))
+    if config.start:  # so that even the cells that do not apply are listed under the saved backbone
+        saved = workspace.start(config)
+        given = {"backbones": (saved.backbone.name,), "tune": saved.method.task.tune} | config.given()
+        config = config.model_copy(update=given)
     if config.variants or config.sweep or config.search or config.trials:
         return extension("sweep")(config, tasks)
     methods = listed_methods(config.methods)
@@ -76,6 +81,9 @@ def grid_dataset(config: GridConfig, workspace: Workspace) -> Dataset:
 
 def grid_tasks(config: GridConfig, dataset: Dataset) -> list[TaskNames]:
     """The tasks that were asked for, or the usual ones."""
+    if config.start:  # the saved run stands for the source, so a task needs only its targets
+        targets = [text.rpartition(":")[2] for text in config.tasks] or [domain.name for domain in dataset.domains]
+        return list(dict.fromkeys(((), _side(text, dataset)) for text in targets))
     default = "leave-one-out" if config.setting in ("generalization", "clustering") else "pairs"
     return parse_tasks(config.tasks or dataset.tasks or (default,), dataset, config.setting == "online")
 

@@ -4,7 +4,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from dazoo_core.config import RunConfig
+from dazoo_core.config import RunConfig, SharedConfig
 from dazoo_core.data.index import verified_keys
 from dazoo_core.data.inputs import PLAIN, Pipeline, Table
 from dazoo_core.data.layouts import load_dataset
@@ -59,7 +59,7 @@ class Workspace:
         draw = config.shots, config.stream, config.seed if config.setting == "semi-supervised" else None
         return self.remembered("task", (key, draw), lambda: resolve_task(dataset, config, self.keys, classes))
 
-    def start(self, config: RunConfig) -> Model:
+    def start(self, config: SharedConfig) -> Model:
         """The saved model that the run starts from."""
         path = config.start
         assert path is not None
