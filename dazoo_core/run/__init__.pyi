@@ -17,6 +17,7 @@ from .methods import method_class as method_class
 from .methods import method_name as method_name
 from .methods import method_needs as method_needs
 from .model import MODEL_FILE as MODEL_FILE
+from .model import save_model as save_model
 from .plan import Plan as Plan
 from .plan import cell_columns as cell_columns
 from .plan import training_key as training_key

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -10,7 +11,10 @@ import torch
 from dazoo_core.config import RunConfig
 from dazoo_core.errors import DazooError
 from dazoo_core.files import digest, whole_file, written_together
+from dazoo_core.interfaces.metric import Outputs, strided
 from dazoo_core.nn.parallel import rank, sharded_batches
+from dazoo_core.nn.state import State
+from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.run.assembly import build_feeds, build_method, build_selector, target_images, usable_stages
 from dazoo_core.run.model import save_model
 from dazoo_core.run.plan import Plan
@@ -19,12 +23,14 @@ from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.curve_files import live_curves
 from dazoo_core.training.devices import choose_device, choose_precision, cpu_threads, seeded, tuned_for
 from dazoo_core.training.distributed import from_every_process, on_first_process
+from dazoo_core.training.evaluation import sweep
 from dazoo_core.training.memory import ask_for_huge_pages
 from dazoo_core.training.selection import Selector
 from dazoo_core.training.trainer import Course, Trainer
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
 _LARGE_BATCH_PIXELS = 2**19
+_SUMMARISED_SOURCE_IMAGES = 512  # they take a pass of their own, and this many fix a domain's mean well enough
 
 
 def training_threads(config: RunConfig) -> int | None:
@@ -98,11 +104,14 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
         def finish(plan: Plan, selector: Selector) -> None:
             outputs = selector.conclude(method)
             _save_pictures(trainer, plan.config.out)
+            summary = _summary(plan, trainer, outputs) if has_extension("summarise_images") else {}
 
             def save() -> None:
                 backbone, pipeline = workspace.backbone(config), workspace.pipeline(config, plan.side)
+                facts = {"resize": pipeline.side, "crop": pipeline.size}
+                shared = trunks and trunks / f"{pipeline.trunk_digest}.safetensors"
                 with written_together():
-                    save_model(plan.config.out, method, plan.method, backbone, pipeline, plan.threshold, trunks)
+                    save_model(plan.config.out, method, plan.method, backbone, facts, plan.threshold, summary, shared)
                     write_outcome(plan, selector, outputs, trainer, seconds)
 
             on_first_process(save)
@@ -114,6 +123,17 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
                 finish(plan, selector)
     if rank() == 0:
         trainer.checkpoint.path.unlink(missing_ok=True)
+
+
+def _summary(plan: Plan, trainer: Trainer, target: Outputs) -> State:
+    """Statistics of the target if the method adapted to it, and otherwise of the source."""
+    if plan.needs.target:
+        return extension("summarise_images")(target.features, target.probabilities, plan.task.target.domains)
+    if not (feed := trainer.feeds.validation or trainer.feeds.source):
+        return {}
+    rows = strided(len(feed.plain), _SUMMARISED_SOURCE_IMAGES).numpy()
+    features, logits = sweep(trainer.method, replace(feed.plain, positions=feed.plain.positions[rows]))
+    return extension("summarise_images")(features, logits, feed.domains[rows])
 
 
 def _save_pictures(trainer: Trainer, folder: Path) -> None:

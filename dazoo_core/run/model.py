@@ -2,17 +2,17 @@
 
 import dataclasses
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from dazoo_core.data.inputs import Pipeline
 from dazoo_core.data.tasks import UNKNOWN
 from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.method import Method, Task
-from dazoo_core.nn.state import load_state, load_tensors, prefixed, save_tensors, under
+from dazoo_core.nn.state import State, load_state, load_tensors, prefixed, save_tensors, under
 from dazoo_core.plugins.registry import registry
 from dazoo_core.run.backbones import SplitBackbone, split_backbone
 from dazoo_core.run.formats import FORMAT as FORMAT
@@ -37,6 +37,8 @@ class Model(nn.Module):
         self.side: int = facts["preprocessing"]["resize"]
         self.size: int = facts["preprocessing"]["crop"]
         self.threshold: float | None = facts["threshold"]
+        self.summary: State = {}
+        """Statistics of the images that it was fitted to, by which `predict` notices drift."""
 
     def forward(self, images: Tensor) -> Tensor:
         return self.method(self.trunk(images)).softmax(dim=1)
@@ -58,16 +60,17 @@ def save_model(
     method: Method,
     choice: MethodChoice,
     backbone: SplitBackbone,
-    pipeline: Pipeline,
+    preprocessing: Mapping[str, Any],
     threshold: float | None,
-    trunks: Path | None,
+    summary: State,
+    shared: Path | None = None,
 ) -> None:
-    """Write the model. With `trunks`, its frozen trunk is stored there, once for all runs that share it."""
-    tensors = prefixed("method", method.state_dict())
+    """Write the model. Its frozen trunk may go to a `shared` file, once for all runs that have that trunk."""
+    tensors = prefixed("method", method.state_dict()) | prefixed("summary", summary)
     facts: dict[str, Any] = {
         "format": FORMAT,
         "classes": list(method.task.classes),
-        "preprocessing": {"resize": pipeline.side, "crop": pipeline.size, "mean": backbone.mean, "std": backbone.std},
+        "preprocessing": {**preprocessing, "mean": backbone.mean, "std": backbone.std},
         "threshold": threshold,
         "task": dataclasses.asdict(method.task),
         "backbone": {
@@ -82,8 +85,7 @@ def save_model(
             "options": choice.config.model_dump(mode="json"),
         },
     }
-    if backbone.trunk and trunks:
-        shared = trunks / f"{pipeline.trunk_digest}.safetensors"
+    if backbone.trunk and shared:
         if not shared.exists():
             save_tensors(shared, prefixed("trunk", backbone.trunk.state_dict()), {"format": FORMAT})
         facts["trunk_file"] = Path(os.path.relpath(shared, folder)).as_posix()
@@ -119,6 +121,7 @@ def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any =
     cls = method or _saved_method_class(facts["method"], path)
     with seeded(0):
         model = Model(parts, cls(parts.encoder, task, cls.config_class()(**facts["method"]["options"])), facts)
+    model.summary = under("summary", tensors)
     try:
         load_state(model.trunk, under("trunk", tensors))
         load_state(model.method, under("method", tensors))

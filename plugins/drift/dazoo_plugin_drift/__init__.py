@@ -1,0 +1,12 @@
+"""The note that `dazoo predict` gives when images have drifted from those that a model was fitted to."""
+
+from dazoo_core import hookimpl
+from dazoo_core.plugins import ExtensionSpec
+
+
+@hookimpl
+def dazoo_extensions() -> list[ExtensionSpec]:
+    return [
+        ExtensionSpec("summarise_images", f"{__name__}.note:summarise_images", "What a run stores to notice drift"),
+        ExtensionSpec("drift_note", f"{__name__}.note:drift_note", "What predict says of images that have drifted"),
+    ]
