@@ -148,11 +148,15 @@ def saves(method: Any, folder: Path) -> str | None:
     data = write_folders(config.data, folder / "toy")
     train(config, data=data)
     with (config.out / PREDICTIONS_FILE).open(newline="", encoding="utf-8") as file:
-        own = {row["path"]: row for row in csv.DictReader(file)}
-    model = load(config.out, method=None if isinstance(method, str) else method)
-    alone = predict(model, next(iter(own)), device="cpu")
-    for row in (*predict(model, data / "blue", device="cpu"), *alone):
-        if abs(row.confidence - float(own[row.path]["confidence"])) > 1e-4:
+        confidences = {row["path"]: float(row["confidence"]) for row in csv.DictReader(file)}
+    given = {"method": method, "backbone": config.backbone}
+    model = load(config.out, **{name: value for name, value in given.items() if not isinstance(value, str)})
+    together = predict(model, data / "blue", device="cpu")
+    if config.setting == "online":  # its answers were given on the way, by weights that have moved on
+        confidences = {row.path: row.confidence for row in together}
+    alone = predict(model, next(iter(confidences)), device="cpu")
+    for row in (*together, *alone):
+        if row.path in confidences and abs(row.confidence - confidences[row.path]) > 1e-4:  # a run predicts no shot
             return (
                 "The saved model does not repeat the run's predictions. Keep all that embed and classify read in "
                 "parameters and buffers, and in evaluation mode use neither random numbers nor batch statistics."

@@ -12,6 +12,7 @@ import torch
 from dazoo_core import DazooError, Outputs, load, train
 from dazoo_core.plugins.registry import KINDS, registry
 from dazoo_core.run import build_backbone
+from dazoo_core.settings import OPEN_SETTINGS
 from dazoo_plugin_devkit.testing.trial import TUNE_MODES, toy_run
 
 _HEAVY_IMPORTS = """
@@ -66,7 +67,7 @@ def metric_scores(name: str, folder: Path) -> str | None:
         spec.load()()  # only a data set asks for it, and brings the columns that it reads
         return None
     random, classes = torch.Generator().manual_seed(0), ("a", "b", "c")
-    labels = torch.arange(60) % (4 if spec.settings == ("open-set",) else 3)
+    labels = torch.arange(60) % (4 if set(spec.settings) <= set(OPEN_SETTINGS) else 3)
     features = torch.eye(8)[labels] * 3 + torch.randn(60, 8, generator=random)
     probabilities = features[:, :3].softmax(dim=1)
     seen = probabilities, probabilities.argmax(dim=1), features, classes

@@ -9,25 +9,31 @@ import torch
 from dazoo_core import DazooError, NotApplicableError, RunConfig
 from dazoo_core.nn import load_tensors
 from dazoo_core.run import MODEL_FILE, choose_method, method_class, method_needs
+from dazoo_core.settings import OPEN_SETTINGS
 from dazoo_plugin_devkit.testing.toy import toy_dataset
+from dazoo_plugin_devkit.testing.toy_text import toy_text_backbone
 
 Check = Callable[[Any, Path], str | None]
 """From what is checked and a scratch folder to the problem and its remedy, if there is one."""
 
 TUNE_MODES = ("all", 1, "head")
+# A universal method may learn from the source alone what to reject, which is then what lies between the known classes.
+# Checks lie between bars and columns.
+_KNOWN = {"open-set": "bars,checks,columns", "universal": "bars,columns,ring"}
 
 
 def toy_run(method: Any, out: Path, **changes: Any) -> RunConfig:
     """A few steps in the method's own setting, from two sources, in the first tune mode that it takes."""
-    setting = method_class(method)[0].settings[0]
+    cls = method_class(method)[0]
+    setting = cls.settings[0]
     options: dict[str, Any] = {
-        "data": toy_dataset(classes=4 if setting == "open-set" else 3),
+        "data": toy_dataset(classes=4 if setting in OPEN_SETTINGS else 3),
         "source": "red,green",
         "target": "blue",
         "setting": setting,
-        "known": "bars,checks,columns" if setting == "open-set" else (),
+        "known": _KNOWN.get(setting, ()),
         "method": method,
-        "backbone": "digit-net",
+        "backbone": toy_text_backbone() if cls.needs.class_embeddings else "digit-net",
         "size": 16,
         "steps": 6,
         "batch": 12,
