@@ -1,13 +1,14 @@
 """What the source-free methods share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch.nn.functional as F
 from pydantic import Field
 from torch import nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Stage, Update, Updates
+from dazoo_core.settings import Setting
 
 
 class SourceFreeConfig(MethodConfig):
@@ -18,7 +19,7 @@ class SourceFree(Method):
     """Trains on the source, unless `--start` gives a saved run, and then adapts on the target alone."""
 
     config: SourceFreeConfig
-    settings = ("source-free",)
+    settings: ClassVar[tuple[Setting, ...]] = ("source-free",)
 
     def target_stages(self) -> Sequence[Stage]:
         """The stages after the source's, whose share is 1."""

@@ -7,6 +7,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from dazoo_core import Batch, Context, Needs, NotApplicableError, Stage, Update, Updates, entropy
+from dazoo_core.interfaces import Answer
 from dazoo_plugin_sourcefree.base import SourceFree, SourceFreeConfig
 
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
@@ -31,12 +32,13 @@ class Tent(SourceFree):
     each batch is normalised with its own statistics and takes one Adam step on `mean H(p)`. Only the scales and
     shifts of normalisation layers move.
 
-    Departures: all images are predicted afterwards, by one model that holds the target's running statistics, not
-    each as it passes. So a prediction does not depend on its batch, and the model can be saved. Layer and group
-    norms are adapted too. `--freeze-bn` keeps the backbone's statistics.
+    Departures: only in the online setting is each batch answered as it passes. In the others, all images are
+    predicted afterwards, by one model that holds the target's running statistics, so that a prediction does not
+    depend on its batch. Layer and group norms are adapted too. `--freeze-bn` keeps the backbone's statistics.
     """
 
     config: TentConfig
+    settings = ("source-free", "online")
     needs = Needs(target_views=("plain",), inner_layers=True)
 
     def build(self) -> None:
@@ -57,4 +59,6 @@ class Tent(SourceFree):
     def adapt(self, batch: Batch, ctx: Context) -> Updates:
         for layer in self.batch_norms():
             layer.momentum = max(1 / (ctx.step + 1), _LEAST_MOMENTUM)  # the first batch replaces the source's
-        yield Update({"entropy": entropy(self(batch.target.inputs).softmax(1)).mean()}, ["norms"])
+        logits = self(batch.target.inputs)
+        yield Answer(logits)
+        yield Update({"entropy": entropy(logits.softmax(1)).mean()}, ["norms"])

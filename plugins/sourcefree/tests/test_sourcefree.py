@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 import torch
-from dazoo_plugin_sourcefree.adabn import merge_statistics
 from dazoo_plugin_sourcefree.shot import centroid_labels
+from dazoo_plugin_sourcefree.statistics import merge_statistics
 from dazoo_plugin_sourcefree.tent import scales_and_shifts
 from PIL import Image
 from torch import nn
