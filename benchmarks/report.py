@@ -7,7 +7,6 @@ The runs are copies of a real grid's under further seeds. With no GRID, a small 
 
 import argparse
 import itertools
-import json
 import resource
 import shutil
 import subprocess
@@ -17,7 +16,7 @@ import time
 from pathlib import Path
 
 import dazoo_core
-from dazoo_core.run import CONFUSION_FILE, RESULT_FILE
+from dazoo_core.records import GridFolder, RunFolder
 
 
 def toy_grid(out: Path) -> Path:
@@ -30,12 +29,13 @@ def toy_grid(out: Path) -> Path:
 
 def multiply(grid: Path, out: Path, runs: int) -> None:
     cells = [cell for cell in dazoo_core.read_cells(grid) if cell.status == "done"]
-    seeds = max(cell.columns["seed"] for cell in cells) + 1
+    seeds = max(cell.key.seed for cell in cells) + 1
     for number, cell in zip(range(runs), itertools.cycle(cells)):
-        (folder := out / "runs" / f"{number:06}").mkdir(parents=True)
-        columns = cell.columns | {"seed": cell.columns["seed"] + number // len(cells) * seeds}
-        (folder / RESULT_FILE).write_text(json.dumps(cell.record | {"cell": columns}, indent=1))
-        shutil.copy(cell.folder / CONFUSION_FILE, folder)
+        key = cell.key.replace(seed=cell.key.seed + number // len(cells) * seeds)
+        folder = RunFolder(GridFolder(out).place(key))
+        folder.path.mkdir(parents=True)
+        folder.result.write_text(cell.result.model_copy(update={"cell": key}).model_dump_json(indent=1))
+        shutil.copy(RunFolder(cell.folder).confusion, folder.confusion)
 
 
 def main() -> None:

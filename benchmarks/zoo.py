@@ -88,14 +88,14 @@ def measure(column: Column, folder: str, out: Path, only: Sequence[str], jobs: i
             out=out,
             method=method,
             start=cell.folder,
-            target=cell.columns["target"],
-            variant=f"from-{cell.columns['sources']}",
+            target=cell.key.target,
+            variant=f"from-{cell.key.sources}",
             augment=column.grid["augment"],
             select="last",
         )
         for cell in cells
         for method in methods
-        if method in FROM_SAVED_RUN and cell.columns["method"] == BASELINE
+        if method in FROM_SAVED_RUN and cell.key.method == BASELINE
     ]
     if adapted:
         run_cells(adapted, out, jobs)
@@ -106,7 +106,7 @@ def means(column: Column, out: Path) -> dict[str, float]:
     scores = defaultdict(list)
     for cell in read_cells(out):
         if cell.headline is not None:
-            scores[cell.columns["method"]].append(cell.headline)
+            scores[cell.key.method].append(cell.headline)
     return {method: round(statistics.mean(own), 1) for method, own in scores.items() if len(own) == column.tasks}
 
 

@@ -10,8 +10,6 @@ from .data.torch_data import from_torch as from_torch
 from .errors import DazooError as DazooError
 from .errors import NotApplicableError as NotApplicableError
 from .grid.bench import bench as bench
-from .grid.folder import Cell as Cell
-from .grid.folder import read_cells as read_cells
 from .grid.jobs import Job as Job
 from .grid.launcher import Launcher as Launcher
 from .interfaces.augmentation import Augmentation as Augmentation
@@ -56,11 +54,13 @@ from .plugins.specs import LauncherSpec as LauncherSpec
 from .plugins.specs import MethodSpec as MethodSpec
 from .plugins.specs import MetricSpec as MetricSpec
 from .progress import quiet as quiet
+from .records.cell import Cell as Cell
+from .records.grid_folder import read_cells as read_cells
+from .records.result import Result as Result
+from .records.run_folder import read_result as read_result
 from .run.model import Model as Model
 from .run.model import load as load
 from .run.prediction import Prediction as Prediction
 from .run.prediction import evaluate as evaluate
 from .run.prediction import predict as predict
-from .run.results import Result as Result
-from .run.results import read_result as read_result
 from .run.train import train as train

@@ -21,6 +21,7 @@ from dazoo_core.errors import DazooError, listing
 
 __all__ = [
     "check_outputs",
+    "checksum",
     "claimed_outputs",
     "digest",
     "hold_folder",
@@ -32,7 +33,7 @@ __all__ = [
     "write_text",
 ]
 
-PARTIAL = ".partial"
+PARTIAL, LOCK_FILE = ".partial", ".dazoo.lock"
 _RECEIPTS = ".dazoo-outputs"  # a line for each output written to its folder: a hash of its name and content
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _FLUSHES_AT_ONCE = 32
@@ -124,8 +125,13 @@ def _is_empty_file(path: Path) -> bool:
 
 
 def _receipt(name: str, content: Path) -> bytes:
-    with content.open("rb") as file:
-        return digest(name, hashlib.file_digest(file, "sha256").digest()).encode()
+    return digest(name, checksum(content)).encode()
+
+
+def checksum(path: Path) -> str:
+    """A hash of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def says_disk_is_full(message: str) -> bool:
@@ -173,7 +179,7 @@ def remove_partial_files(folder: Path, older_than: float = 0) -> None:
 @contextmanager
 def hold_folder(folder: Path) -> Iterator[None]:
     """Keep other commands out of an output folder. The lock dies with the process."""
-    lock = FileLock(folder / ".dazoo.lock")
+    lock = FileLock(folder / LOCK_FILE)
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:

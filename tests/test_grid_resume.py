@@ -21,18 +21,14 @@ class Mine(Method):
 
 
 def stamps(grid):
-    return {path.parent.name: path.stat().st_ino for path in grid["out"].glob("runs/*/result.json")}
+    return {path.stat().st_mtime_ns for path in grid["out"].glob("*/*/model.safetensors")}
 
 
 def rerun(grid, **changes):
     """The cells that the command trains."""
-    for path in grid["out"].glob("runs/*/result.json"):
-        path.with_name("seen").touch()
     before = stamps(grid)
     cells = bench(**grid | changes)
-    kept = {cell.folder.name for cell in cells if (cell.folder / "seen").exists()}
-    assert all(stamps(grid)[name] == before[name] for name in kept)
-    return [cell for cell in cells if cell.folder.name not in kept]
+    return [cell for cell in cells if (cell.folder / "model.safetensors").stat().st_mtime_ns not in before]
 
 
 def table(grid):
@@ -105,6 +101,6 @@ def test_a_cut_off_result_is_trained_again(grid):
 def test_a_foreign_table_is_not_overwritten(grid):
     grid["out"].mkdir()
     (grid["out"] / "results.csv").write_text("mine")
-    with pytest.raises(DazooError, match="not a grid's"):
+    with pytest.raises(DazooError, match="Refusing to overwrite"):
         bench(**grid)
     assert (grid["out"] / "results.csv").read_text() == "mine"

@@ -13,7 +13,8 @@ LAYOUTS = {
     "an imported constant": {"own.py": "from aid import W\nclass M: ...", "aid.py": "W = @"},
     "a late import": {"own.py": "class M:\n    def loss(self):\n        import aid", "aid.py": "W = @"},
     "its base": {"own.py": "import aid\nclass M(aid.B): ...", "aid.py": "class B: weight = @"},
-    "its package": {"own/__init__.py": "class M: ...", "own/losses.py": "W = @"},
+    "its package": {"own/__init__.py": "from .losses import W\nclass M: ...", "own/losses.py": "W = @"},
+    "an import by name": {"own/__init__.py": "import importlib\nclass M: ...", "own/losses.py": "W = @"},
 }
 SCRIPTS = [
     "class M:\n    def loss(self): return @",
@@ -41,7 +42,7 @@ def write(tmp_path, monkeypatch):
 
 
 def forget():
-    for name in ("own", "aid"):
+    for name in ("own", "own.losses", "aid"):
         sys.modules.pop(name, None)
 
 

@@ -45,7 +45,8 @@ def bench_command(
     from dazoo_core.grid.bench import bench
     from dazoo_core.grid.cells import grid_cells
     from dazoo_core.grid.launcher import choose_launcher
-    from dazoo_core.grid.summary import reasons, summary_tables
+    from dazoo_core.grid.summary import print_summary
+    from dazoo_core.records import GridFolder
     from dazoo_core.run.workspace import Workspace
 
     workspace, command = Workspace(), {key: getattr(config, key) for key in options}
@@ -60,9 +61,8 @@ def bench_command(
         click.echo("\n".join(estimate.lines()))
         return
     cells = study.run(workspace) if is_study else bench(config)
-    for table in summary_tables(cells):
-        output.print(table)
-    for line in (*reasons(cells), f"Results are in {Path(out or '') / 'results.csv'}"):
-        output.print(line, soft_wrap=True)
+    grid, shown = GridFolder(out or ""), {(cell.key.dataset, cell.key.setting, cell.key.tune) for cell in cells}
+    print_summary([cell for cell in grid.cells() if (cell.key.dataset, cell.key.setting, cell.key.tune) in shown])
+    output.print(f"Results are in {grid.results}", soft_wrap=True)
     if failed := sum(cell.status == "failed" for cell in cells):
         raise DazooError(f"{failed} of {len(cells)} cells failed. The same command tries them again.")

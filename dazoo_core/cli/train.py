@@ -30,9 +30,10 @@ def train_command(settings: tuple[str, ...], **options: Any) -> None:
     result = dazoo_core.train(config, options=method_options)
     if os.environ.get("RANK", "0") != "0":
         return
-    for domain, counts in result.counts["target"].items():
+    for domain, counts in result.counts.target.items():
         scores = ", ".join(f"{metric} {value:.1f}" for metric, value in result.scores.get(domain, {}).items())
-        scored = f"{scores} on {counts['scored']:,} images" if scores else f"{counts['images']:,} images, no labels"
-        output.print(f"{domain}: {scored}", soft_wrap=True)
-    rule = "ORACLE, with target labels" if result.selection["oracle"] else result.selection["rule"]
-    output.print(f"Step {result.selection['step']:,}, chosen by: {rule}. Saved in {config.out}", soft_wrap=True)
+        scored = f"{scores} on {counts.scored:,} images" if scores else f"{counts.images:,} images, no labels"
+        copies = f", of which {counts.also_in_source:,} are also source images" if counts.also_in_source else ""
+        output.print(f"{domain}: {scored}{copies}", soft_wrap=True)
+    rule = "ORACLE, with target labels" if result.selection.oracle else result.selection.rule
+    output.print(f"Step {result.selection.step:,}, chosen by: {rule}. Saved in {config.out}", soft_wrap=True)

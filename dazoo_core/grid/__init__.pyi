@@ -8,8 +8,6 @@ from .cells import grid_cells as grid_cells
 from .cells import grid_dataset as grid_dataset
 from .cells import grid_tasks as grid_tasks
 from .cells import listed_methods as listed_methods
-from .folder import CELL_COLUMNS as CELL_COLUMNS
-from .folder import read_cell as read_cell
 from .jobs import Outcome as Outcome
 from .launcher import Runner as Runner
 from .options import EVERY_METHOD as EVERY_METHOD
@@ -18,5 +16,4 @@ from .options import check_table as check_table
 from .options import option_key as option_key
 from .options import options_for as options_for
 from .options import run_fields as run_fields
-from .summary import method_label as method_label
-from .summary import summary_tables as summary_tables
+from .summary import print_summary as print_summary

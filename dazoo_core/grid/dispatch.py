@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from dazoo_core.grid.folder import TRUNKS
 from dazoo_core.grid.jobs import Job, Outcome
 from dazoo_core.grid.launcher import Launcher
 from dazoo_core.progress import note, progress_bar
+from dazoo_core.records import GridFolder
+from dazoo_core.records.identity import WEIGHTS
 from dazoo_core.run.plan import Plan
 from dazoo_core.run.workspace import Workspace
 
@@ -20,8 +21,10 @@ def dispatched(
     """Fill the caches, and give each group's job as it ends. Leaving the block stops what still runs."""
 
     def job(plans: Sequence[Plan], trains: bool) -> Job:
-        fingerprints = tuple(plan.identity["fingerprint"] for plan in plans if trains)
-        return Job(tuple(plan.config for plan in plans), out / TRUNKS, workspace, plans[0].steps, fingerprints)
+        fingerprints = tuple(plan.record.fingerprint for plan in plans if trains)
+        return Job(
+            tuple(plan.config for plan in plans), GridFolder(out).trunks, workspace, plans[0].steps, fingerprints
+        )
 
     jobs = [job(group, trains=True) for group in groups]
     workers = launcher.workers_for(jobs, workers)
@@ -41,8 +44,8 @@ def _cache_readers(plans: Sequence[Plan]) -> list[list[Plan]]:
     """For each backbone, plans that between them read all that its cells do."""
     readers: dict[object, dict[object, Plan]] = defaultdict(dict)
     for plan in plans:
-        cell, hashes, needs = plan.identity["cell"], plan.identity["hashes"], plan.needs
+        needs = plan.needs
         views = needs.source_views, needs.target and needs.target_views, plan.augment, plan.config.cached_views
-        inputs = hashes["weights"], cell["tune"], plan.size, plan.config.precision
-        readers[inputs].setdefault((hashes["source data"], hashes["target data"], repr(views)), plan)
+        inputs = plan.identity.hashes[WEIGHTS], plan.key.tune, plan.size, plan.config.precision
+        readers[inputs].setdefault((plan.identity.data, repr(views)), plan)
     return [list(by_data.values()) for by_data in readers.values()]

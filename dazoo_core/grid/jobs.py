@@ -14,10 +14,11 @@ from dazoo_core.config import RunConfig
 from dazoo_core.data.images import cores
 from dazoo_core.errors import NotApplicableError, explain
 from dazoo_core.files import hold_folder
-from dazoo_core.grid.folder import Status, read_cell
 from dazoo_core.host import pickled
 from dazoo_core.plugins.extensions import extension
 from dazoo_core.progress import quiet
+from dazoo_core.records import RunFolder
+from dazoo_core.records.result import Status
 from dazoo_core.run.execution import execute, fill_caches, training_threads
 from dazoo_core.run.plan import make_plan
 from dazoo_core.run.workspace import Workspace
@@ -108,11 +109,11 @@ class Job:
         """A job can start late: after an earlier try has finished, or another command has replaced its cells."""
         if not self.fingerprints:
             return list(self.configs)
-        cells = [read_cell(config.out) for config in self.configs]
+        cells = [RunFolder(config.out).read() for config in self.configs]
         return [
             config
             for config, cell, fingerprint in zip(self.configs, cells, self.fingerprints, strict=True)
-            if cell is None or (cell.status != "done" and cell.record.get("fingerprint") == fingerprint)
+            if cell is None or (cell.status != "done" and cell.stored.fingerprint == fingerprint)
         ]
 
     def _work(self, configs: list[RunConfig], workspace: Workspace) -> None:

@@ -13,6 +13,7 @@ from dazoo_core.errors import DazooError
 from dazoo_core.files import digest
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest, Encoder
 from dazoo_core.interfaces.image_text import ImageTextBackbone, TextEncoder
+from dazoo_core.nn.probe import behaviour
 from dazoo_core.nn.state import state_digest
 from dazoo_core.plugins.extensions import extension
 from dazoo_core.plugins.registry import registry
@@ -40,6 +41,11 @@ class SplitBackbone:
     def digest(self) -> str:
         """A hash of its weights."""
         return digest(self.trunk and state_digest(self.trunk), state_digest(self.encoder))
+
+    @cached_property
+    def behaviour(self) -> tuple[float, ...]:
+        """A summary of its features for a fixed image, which shows a change of its code."""
+        return behaviour(nn.Sequential(self.trunk or nn.Identity(), self.encoder.layers).eval(), self.size).values
 
 
 def backbone_label(backbone: Any) -> str:

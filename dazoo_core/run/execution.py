@@ -15,6 +15,7 @@ from dazoo_core.interfaces.metric import Outputs, strided
 from dazoo_core.nn.parallel import rank, sharded_batches
 from dazoo_core.nn.state import State
 from dazoo_core.plugins.extensions import extension, has_extension
+from dazoo_core.records import RunFolder
 from dazoo_core.run.assembly import build_feeds, build_method, build_selector, target_images, usable_stages
 from dazoo_core.run.model import save_model
 from dazoo_core.run.plan import Plan
@@ -91,7 +92,7 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
             if selector.reads_target:
                 selector.images()
         from_every_process(None)  # a wait for another's caches belongs here, where it cannot time out
-        fingerprint = digest([plan.identity["fingerprint"] for plan in plans])
+        fingerprint = digest(list(map(_fingerprint, plans)))
         folders = [plan.config.out for plan in plans]
         course = Course(
             stages, first.steps, first.evaluations, config.clip, folders, fingerprint, config.checkpoint_seconds
@@ -110,9 +111,9 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
                 backbone, pipeline = workspace.backbone(config), workspace.pipeline(config, plan.side)
                 facts = {"resize": pipeline.side, "crop": pipeline.size}
                 shared = trunks and trunks / f"{pipeline.trunk_digest}.safetensors"
-                with written_together():
+                with written_together() as pending:
                     save_model(plan.config.out, method, plan.method, backbone, facts, plan.threshold, summary, shared)
-                    write_outcome(plan, selector, outputs, trainer, seconds)
+                    write_outcome(plan, selector, outputs, trainer, seconds, pending)
 
             on_first_process(save)
 
@@ -136,9 +137,15 @@ def _summary(plan: Plan, trainer: Trainer, target: Outputs) -> State:
     return extension("summarise_images")(features, logits, feed.domains[rows])
 
 
+def _fingerprint(plan: Plan) -> str:
+    """What the checkpoint is marked with. A run that is current keeps its mark, even from an earlier release."""
+    cell = RunFolder(plan.config.out).read()
+    return (cell.stored if cell and not plan.identity.differences(cell.stored.identity) else plan.record).fingerprint
+
+
 def _save_pictures(trainer: Trainer, folder: Path) -> None:
     with torch.no_grad(), sharded_batches():
         pictures = trainer.method.eval().pictures(next(trainer.batches(range(1))), trainer.ctx)
     for name, picture in pictures.items() if rank() == 0 else ():
-        with whole_file(folder / "pictures" / f"{name}.png") as scratch:
+        with whole_file(RunFolder(folder).pictures / f"{name}.png") as scratch:
             picture.save(scratch, "PNG")

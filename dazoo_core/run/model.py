@@ -14,13 +14,13 @@ from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.method import Method, Task
 from dazoo_core.nn.state import State, load_state, load_tensors, prefixed, save_tensors, under
 from dazoo_core.plugins.registry import registry
+from dazoo_core.records.run_folder import RunFolder, tensor_facts
 from dazoo_core.run.backbones import SplitBackbone, split_backbone
-from dazoo_core.run.formats import FORMAT as FORMAT
 from dazoo_core.run.methods import MethodChoice, method_class
 from dazoo_core.training.devices import seeded
 from dazoo_core.training.evaluation import decide
 
-MODEL_FILE = "model.safetensors"
+FORMAT = 1
 
 
 class Model(nn.Module):
@@ -86,12 +86,12 @@ def save_model(
         },
     }
     if backbone.trunk and shared:
-        if not shared.exists():
+        if tensor_facts(shared) is None:
             save_tensors(shared, prefixed("trunk", backbone.trunk.state_dict()), {"format": FORMAT})
         facts["trunk_file"] = Path(os.path.relpath(shared, folder)).as_posix()
     elif backbone.trunk:
         tensors |= prefixed("trunk", backbone.trunk.state_dict())
-    save_tensors(folder / MODEL_FILE, tensors, facts)
+    save_tensors(RunFolder(folder).model, tensors, facts)
 
 
 def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any = None) -> Model:
@@ -100,7 +100,7 @@ def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any =
     A run that was given a method class or a network from Python must be given the same one here.
     """
     path = Path(run).expanduser()
-    path = path / MODEL_FILE if path.is_dir() else path
+    path = RunFolder(path).model if path.is_dir() else path
     if not path.is_file():
         raise DazooError(f"There is no model at {path}. Give the folder of a finished run.")
     tensors, facts = load_tensors(path)

@@ -1,13 +1,12 @@
 """Checking a run before it starts, and filling in its defaults."""
 
 import dataclasses
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dazoo_core.config import EXECUTION_OPTIONS, TUNES_ON_PIXELS, RunConfig
-from dazoo_core.data.samples import NO_LABEL, Samples
+from dazoo_core.config import TUNES_ON_PIXELS, RunConfig
+from dazoo_core.data.samples import NO_LABEL
 from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import TaskData, task_domains
 from dazoo_core.errors import DazooError, NotApplicableError, unknown_name
@@ -15,11 +14,12 @@ from dazoo_core.files import digest
 from dazoo_core.interfaces.augmentation import AUGMENTATIONS, Augmentation
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.interfaces.method import Needs, View
-from dazoo_core.nn.state import state_digest
 from dazoo_core.plugins.extensions import extension
+from dazoo_core.records import CellKey, Identity, RunRecord
+from dazoo_core.records.identity import TARGET_DATA
 from dazoo_core.run.backbones import backbone_column, backbone_label
+from dazoo_core.run.identity import run_identity
 from dazoo_core.run.methods import MethodChoice, choose_method, method_class, method_name, method_needs, variant_name
-from dazoo_core.run.source_code import source_digest
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.settings import OPEN_SETTINGS
 from dazoo_core.training.selection import LAST, resolve_rule
@@ -29,8 +29,6 @@ STAGE_STEPS = 2000
 # source is seen about twice in batches of 32. The most is the usual length of a whole fine-tuning.
 LEAST_HEAD_STEPS, MOST_HEAD_STEPS, HEAD_STEPS_PER_CLASS, IMAGES_PER_HEAD_STEP = 500, 20_000, 5, 16
 _WEAK = Augmentation(area=(0.75, 1), aspect=1, flip=True)
-_TASK_OPTIONS = frozenset({"data", "source", "target", "seed", "clusters"})
-_NAMES_OF_HASHED_THINGS = frozenset({"data", "backbone", "weights", "start"})
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,17 @@ class Plan:
     batch: int
     augment: str
     rule: str
-    identity: dict[str, Any]
-    """What `run.json` holds: the cell's columns, the resolved config, and the hashes of what it depends on."""
+    record: RunRecord
+
+    @property
+    def key(self) -> CellKey:
+        """What names the run in tables."""
+        return self.record.cell
+
+    @property
+    def identity(self) -> Identity:
+        """Everything that shapes its result."""
+        return self.record.identity
 
     @property
     def side(self) -> int:
@@ -75,21 +82,26 @@ class Plan:
         return dataclasses.replace(recipe, flip=recipe.flip and self.task.dataset.flips, margin=False)
 
 
-def cell_columns(config: RunConfig, dataset: Dataset, backbone: str | None = None) -> dict[str, Any]:
+def cell_key(config: RunConfig, workspace: Workspace) -> CellKey:
     """What names a run in tables."""
-
+    dataset = workspace.dataset(config)
     sources, targets = task_domains(dataset, config)
-    return {
-        "dataset": dataset.name,
-        "setting": config.setting,
-        "sources": "+".join(domain.name for domain in sources),
-        "target": "+".join(domain.name for domain in targets),
-        "backbone": backbone_column(config, backbone),
-        "tune": str(config.tune),
-        "method": method_name(config.method),
-        "variant": variant_name(config),
-        "seed": config.seed,
-    }
+    return CellKey(
+        dataset=dataset.name,
+        setting=config.setting,
+        sources="+".join(domain.name for domain in sources),
+        target="+".join(domain.name for domain in targets),
+        backbone=backbone_column(config, workspace.backbone(config).name),
+        tune=str(config.tune),
+        method=method_name(config.method),
+        variant=variant_name(config),
+        seed=config.seed,
+    )
+
+
+def with_former_length(config: RunConfig) -> RunConfig:
+    """In a folder that release 0.1 began, a head run keeps that release's default length, and so stays current."""
+    return config.model_copy(update={"steps": config.steps or LEAST_HEAD_STEPS}) if config.tune == "head" else config
 
 
 def default_steps(config: RunConfig, method: MethodChoice, task: TaskData) -> int:
@@ -137,36 +149,17 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
 
     described = _describe(config, method, backbone.name, dataset)
     described |= {"size": backbone.size, "steps": steps, "batch": batch, "augment": augment, "select": rule}
-    essence = {key: value for key, value in described.items() if key not in EXECUTION_OPTIONS | _NAMES_OF_HASHED_THINGS}
-    hashes = {
-        "method source": workspace.remembered("code", id(method.cls), lambda: source_digest(method.cls)),
-        "weights": digest(backbone.name, backbone.digest, config.start and state_digest(workspace.start(config))),
-        "source data": workspace.remembered("source", id(task), lambda: _data_digest(task.source, task)),
-        "target data": workspace.remembered("target", id(task), lambda: _data_digest(task.target, task, paths=True)),
-    }
-    if config.head_init:
-        hashes["class embeddings"] = digest(extension("class_embeddings")(config, workspace).numpy().tobytes())
-    # Options that the task can alter count as given, so that all tasks of one command have one recipe.
-    given = {key: value for key, value in essence.items() if key not in _TASK_OPTIONS}
-    given |= {"batch": config.batch or method.cls.default_batch, "select": config.select}
-    given |= {"steps": config.steps or LEAST_HEAD_STEPS} if config.tune == "head" else {}
-    identity = {
-        "cell": cell_columns(config, dataset, backbone.name),
-        "config": described,
-        "hashes": hashes,
-        "recipe": digest(given, hashes["method source"], hashes["weights"]),
-        "fingerprint": digest(essence, hashes),
-    }
-    return Plan(config, method, needs, task, training, validation, backbone.size, steps, batch, augment, rule, identity)
+    record = RunRecord(cell=cell_key(config, workspace), config=described)
+    plan = Plan(config, method, needs, task, training, validation, backbone.size, steps, batch, augment, rule, record)
+    identity = run_identity(plan, workspace)
+    found = {"identity": identity, "fingerprint": digest(identity.options, identity.hashes)}
+    return dataclasses.replace(plan, record=record.model_copy(update=found))
 
 
 def training_key(plan: Plan) -> str:
     """Equal for runs that train the same weights, as source-only does for every target."""
-    identity = plan.identity
-    if plan.needs.target:
-        return identity["fingerprint"]
-    hashes = identity["hashes"]["source data"]
-    return digest(identity["recipe"], hashes, identity["cell"]["sources"], plan.config.seed, plan.rule)
+    shared = plan.identity if plan.needs.target else plan.identity.without(TARGET_DATA)
+    return digest(shared.options, shared.hashes, plan.key.variant)
 
 
 def _from_saved_run(config: RunConfig, workspace: Workspace) -> tuple[RunConfig, dict[str, Any]]:
@@ -199,12 +192,3 @@ def _describe(config: RunConfig, method: MethodChoice, backbone: str, dataset: D
         "weights": weights,
         "tune": config.tune,
     }
-
-
-def _data_digest(samples: Samples, task: TaskData, paths: bool = False) -> str:
-    """Paths count from where they part, so that moving the data's folder changes nothing."""
-    names = samples.paths() if paths else []
-    shared = len(os.path.commonprefix(names))  # noqa: RUF071
-    arrays = (array.tobytes() for array in (samples.keys, samples.domains, samples.labels, samples.splits))
-    conventions = task.classes, task.dataset.flips, task.dataset.metrics
-    return digest(*arrays, conventions, os.fsencode("\0".join(name[shared:] for name in names)))

@@ -21,11 +21,12 @@ from dazoo_core.files import write_csv
 from dazoo_core.interfaces.dataset import Dataset, Domain
 from dazoo_core.interfaces.metric import Outputs
 from dazoo_core.progress import progress_bar
+from dazoo_core.records import Scores
 from dazoo_core.run.model import Model, load
 from dazoo_core.run.results import PREDICTION_COLUMNS
 from dazoo_core.training.devices import choose_device, place, tuned_for
 from dazoo_core.training.evaluation import decide
-from dazoo_core.training.scoring import Scores, labelled_metrics, score
+from dazoo_core.training.scoring import labelled_metrics, score
 
 
 class Prediction(NamedTuple):

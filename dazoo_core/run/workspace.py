@@ -84,7 +84,8 @@ class Workspace:
             name = backbone.name if backbone.rebuildable else f"{backbone.name} {backbone.trunk}"
             return Pipeline(side, backbone.size, backbone.trunk, name, device, precision.dtype, precision.evaluation)
 
-        key = (backbone.name, backbone.digest, backbone.size, side, config.tune, config.device, config.precision)
+        network = backbone.name, backbone.digest, backbone.behaviour  # before the trunk moves to the device
+        key = (network, backbone.size, side, config.tune, config.device, config.precision)
         return self.remembered("pipeline", key, make)
 
     def table(self, pipeline: Pipeline, samples: Samples, recipe: Augmentation = PLAIN, view: int = 0) -> Table:

@@ -15,8 +15,6 @@ from dazoo_core.training.distributed import align_buffers, from_every_process, o
 from dazoo_core.training.selection import Selector
 from dazoo_core.training.updates import Updater
 
-CHECKPOINT_FILE = "checkpoint.safetensors"
-
 
 @dataclass
 class Checkpoint:

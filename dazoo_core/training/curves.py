@@ -12,9 +12,8 @@ from torch import Tensor
 
 from dazoo_core.errors import DazooError
 from dazoo_core.files import write_text
+from dazoo_core.records import RunFolder
 from dazoo_core.training.distributed import from_every_process
-
-CURVES_FILE = "curves.jsonl"
 
 
 class Curves:
@@ -54,4 +53,4 @@ class Curves:
     def write(self, folders: Sequence[Path]) -> None:
         """Write the points so far as JSON lines."""
         for folder in folders:
-            write_text(folder / CURVES_FILE, "".join(json.dumps(point) + "\n" for point in self.points))
+            write_text(RunFolder(folder).curves, "".join(json.dumps(point) + "\n" for point in self.points))

@@ -14,10 +14,8 @@ from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.interfaces.metric import Metric, Outputs
 from dazoo_core.plugins.registry import registry
+from dazoo_core.records import Scores
 from dazoo_core.settings import Setting
-
-Scores = dict[str, dict[str, float]]
-"""Percent, by domain and metric."""
 
 _HEADLINES: dict[Setting, str] = {"open-set": "hos", "universal": "hos", "clustering": "cluster-accuracy"}
 
@@ -72,9 +70,3 @@ def finite_scores(metrics: dict[str, Metric], outputs: Outputs) -> dict[str, flo
 def score(task: TaskData, outputs: Outputs, metrics: dict[str, Metric]) -> Scores:
     """Every metric on every target domain that has labels."""
     return {name: finite_scores(metrics, part) for name, part in scored_parts(task, outputs)}
-
-
-def mean_score(scores: Scores, metric: str) -> float | None:
-    """A metric's mean over the domains that have it."""
-    values: Sequence[float] = [by_metric[metric] for by_metric in scores.values() if metric in by_metric]
-    return sum(values) / len(values) if values else None

@@ -20,10 +20,11 @@ from dazoo_core.interfaces.metric import ComparativeRule, FrozenFeatures, Metric
 from dazoo_core.nn.state import State, TrainingState, copy_state, load_state, prefixed, under
 from dazoo_core.plugins.registry import registry
 from dazoo_core.progress import note
+from dazoo_core.records import mean_score
 from dazoo_core.settings import Setting
 from dazoo_core.training.devices import forked_random_state
 from dazoo_core.training.evaluation import evaluate
-from dazoo_core.training.scoring import answered_outputs, finite_scores, mean_score, score, some_rows
+from dazoo_core.training.scoring import answered_outputs, finite_scores, score, some_rows
 
 _KEPT_VALUES = 2**24
 _FROZEN_ROWS = 4096

@@ -14,7 +14,8 @@ from dazoo_core.interfaces.method import Method
 from dazoo_core.interfaces.step import Answer, Batch, Stage
 from dazoo_core.nn.parallel import rank, sharded_batches
 from dazoo_core.progress import duration, note, progress_bar
-from dazoo_core.training.checkpoint import CHECKPOINT_FILE, Checkpoint
+from dazoo_core.records import RunFolder
+from dazoo_core.training.checkpoint import Checkpoint
 from dazoo_core.training.context import Feeds, StepContext
 from dazoo_core.training.curves import Curves
 from dazoo_core.training.distributed import highest
@@ -61,7 +62,7 @@ class Trainer:
         self.updater = Updater(method, device, course.clip)
         self.ctx = StepContext(method, feeds, self.updater)
         self.curves = Curves()
-        path = course.folders[0] / CHECKPOINT_FILE
+        path = RunFolder(course.folders[0]).checkpoint
         self.checkpoint = Checkpoint(path, course.fingerprint, method, self.updater, selectors, self.curves, device)
         self._lengths = course.lengths(feeds.target.pass_steps if feeds.target else 0)
         self.total = sum(self._lengths)

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from dazoo_core import DazooError
 from dazoo_core.errors import listing
 from dazoo_core.files import digest, read_json, write_json
-from dazoo_core.run import PREDICTIONS_FILE, RESULT_FILE, backbone_label
+from dazoo_core.records import RunFolder
+from dazoo_core.run import backbone_label
 from dazoo_plugin_adapt.job import Job
 from dazoo_plugin_adapt.outcome import OUTCOME_FILE, PAGE_FILE
 from dazoo_plugin_adapt.trials import TRIALS
@@ -17,7 +18,12 @@ from dazoo_plugin_adapt.trials import TRIALS
 Value = TypeVar("Value")
 
 DECISIONS = "decisions"
-_FINAL = (RESULT_FILE, PREDICTIONS_FILE, "model.safetensors", "checkpoint.safetensors", PAGE_FILE, OUTCOME_FILE)
+_RUN = RunFolder("")
+_FINAL = (
+    *(path.name for path in (_RUN.result, _RUN.predictions, _RUN.model, _RUN.checkpoint)),
+    PAGE_FILE,
+    OUTCOME_FILE,
+)
 
 
 @dataclass(frozen=True)

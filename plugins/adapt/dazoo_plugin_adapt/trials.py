@@ -12,7 +12,8 @@ from torch import Tensor
 from dazoo_core import Cell, DazooError, Prediction, RunConfig, available
 from dazoo_core.grid import run_cells
 from dazoo_core.progress import note
-from dazoo_core.run import PREDICTIONS_FILE, method_class
+from dazoo_core.records import RunFolder
+from dazoo_core.run import method_class
 from dazoo_plugin_adapt.job import Job
 
 BASELINE, MAIN = "source-only", "graph-self-training"
@@ -97,7 +98,7 @@ def run_while_time(job: Job, backbone: Any, methods: Sequence[str]) -> list[str]
 def read_predictions(folder: Path, job: Job, outputs: Sequence[str]) -> list[Prediction]:
     """A run's predictions, in order of path, without the apostrophes that keep a spreadsheet from running text."""
     names = {f"'{name}": name for name in outputs} | {name: name for name in outputs}
-    with (folder / PREDICTIONS_FILE).open(newline="", encoding="utf-8", errors="surrogateescape") as file:
+    with RunFolder(folder).predictions.open(newline="", encoding="utf-8", errors="surrogateescape") as file:
         rows = zip(sorted(job.target.paths), csv.DictReader(file), strict=True)
         return [Prediction(at, job.target.name, names[row["prediction"]], float(row["confidence"])) for at, row in rows]
 

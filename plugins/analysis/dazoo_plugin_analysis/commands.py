@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -11,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dazoo_core.commands import config_options, given, output, print_json
+from dazoo_core.records import RunFolder
 
 from .config import EmbedConfig, RankConfig
 
@@ -63,7 +63,7 @@ def embed_command(what: str, as_json: bool, **options: Any) -> None:
 
     Give DATA with --backbone, or the folder of a finished run.
     """
-    is_run = (Path(what).expanduser() / "result.json").is_file()
+    is_run = RunFolder(what).result.is_file()
     if options["data"] and not is_run:
         raise click.UsageError(f"--data goes with the folder of a finished run, which {what} is not.")
     config = EmbedConfig(**given(options | {"run" if is_run else "data": what}))

@@ -101,9 +101,9 @@ def _domains(config: EmbedConfig) -> tuple[list[Domain], str]:
     data, names, title = config.data, config.domains, str(config.backbone)
     if config.run:
         result = read_result(config.run)
-        title = f"{result.cell['method']} on {result.cell['backbone']}"
+        title = f"{result.cell.method} on {result.cell.backbone}"
         if data is None:
-            data, names = result.config["data"], names or (*result.config["source"], *result.config["target"])
+            data, names = result.run_config.data, names or (*result.run_config.source, *result.run_config.target)
     elif not isinstance(config.backbone, str):
         title = getattr(config.backbone, "name", type(config.backbone).__name__)
     dataset = load_dataset(data, names)

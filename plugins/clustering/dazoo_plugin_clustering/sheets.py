@@ -16,8 +16,9 @@ import dazoo_core
 import dazoo_core.data
 from dazoo_core import DazooError
 from dazoo_core.commands import output
-from dazoo_core.files import whole_file
+from dazoo_core.files import claimed_outputs, whole_file
 from dazoo_core.progress import progress_bar
+from dazoo_core.records import RunFolder
 
 IMAGES, MAX_IMAGES = 64, 1024
 _TILE, _GAP, _TITLE, _LEAST_COLUMNS = 96, 2, 24, 4
@@ -34,12 +35,12 @@ def contact_sheets(
     if not 1 <= images <= MAX_IMAGES:
         raise DazooError(f"A sheet holds 1 to {MAX_IMAGES} images, not {images}. Change --images.")
     run = Path(run).expanduser()
-    config = dazoo_core.read_result(run).config
-    if config["setting"] != "clustering":
-        raise DazooError(f"{run} is a {config['setting']} run. Give one made with --setting clustering.")
-    clusters, read = _members(run / "predictions.csv"), _reader(data or config["data"], config["target"])
-    folder, written = Path(out).expanduser() if out else run / "pictures", []
-    with progress_bar("Contact sheets", len(clusters)) as advance:
+    config = dazoo_core.read_result(run).run_config
+    if config.setting != "clustering":
+        raise DazooError(f"{run} is a {config.setting} run. Give one made with --setting clustering.")
+    clusters, read = _members(RunFolder(run).predictions), _reader(data or config.data, config.target)
+    folder, written = Path(out).expanduser() if out else RunFolder(run).pictures, []
+    with claimed_outputs(), progress_bar("Contact sheets", len(clusters)) as advance:
         for number, members in sorted(clusters.items()):
             shown = evenly_spaced(members, images)
             title = f"cluster-{number}: {len(shown)} of {len(members)} images, surest first"

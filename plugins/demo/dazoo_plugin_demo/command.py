@@ -7,7 +7,6 @@ import click
 
 import dazoo_core
 import dazoo_core.grid
-from dazoo_core.commands import output
 from dazoo_core.progress import note
 
 METHODS = ("source-only", "dann", "cdan", "mcc")
@@ -35,8 +34,7 @@ def demo_command(out: str | None) -> None:
     """Train on white-on-black handwritten digits, and adapt to unlabelled coloured ones."""
     with tempfile.TemporaryDirectory() as scratch:
         cells = demo(out or scratch)
-    for table in dazoo_core.grid.summary_tables(cells):
-        output.print(table)
+    dazoo_core.grid.print_summary(cells)
     for cell in cells:
         if cell.status == "failed":
-            raise dazoo_core.DazooError(f"{cell.columns['method']} failed. {cell.reason}")
+            raise dazoo_core.DazooError(f"{cell.key.method} failed. {cell.reason}")

@@ -1,7 +1,6 @@
 """`report`: from a grid's folder to sections, and from those to files."""
 
 import gc
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -9,11 +8,13 @@ from typing import Any
 
 from dazoo_core import Cell, DazooError
 from dazoo_core.errors import listing, unknown_name
+from dazoo_core.files import claimed_outputs
 from dazoo_core.interfaces import LAST, ORACLE
-from dazoo_plugin_report.blocks import ORACLE_MARK, Report, Section, count
+from dazoo_plugin_report.blocks import Report, Section
 from dazoo_plugin_report.choice import pools
 from dazoo_plugin_report.config import FORMATS, ReportConfig
 from dazoo_plugin_report.group import Group, groups
+from dazoo_plugin_report.heading import section
 from dazoo_plugin_report.reading import read_grid, read_study, stored_rules
 from dazoo_plugin_report.sections import classes, costs, gains, published, rules, runs, scores, sensitivity
 
@@ -24,9 +25,10 @@ def report(config: ReportConfig | None = None, /, **options: Any) -> Report:
     formats = _formats(config.format)
     with _no_cycle_search():
         made = _build(config)
-    for name in formats:
-        writer = import_module(f"{__package__}.formats.{name}_file")
-        made.files.append(writer.write(made, config.out or config.grid))
+    with claimed_outputs():
+        for name in formats:
+            writer = import_module(f"{__package__}.formats.{name}_file")
+            made.files.append(writer.write(made, config.out or config.grid))
     return made
 
 
@@ -57,7 +59,7 @@ def _formats(given: Sequence[str]) -> list[str]:
 
 
 def _check(cells: Sequence[Cell], config: ReportConfig) -> None:
-    methods = {cell.columns["method"] for cell in cells}
+    methods = {cell.key.method for cell in cells}
     if "baseline" in config.model_fields_set and config.baseline.lower().partition(":")[0] not in methods:
         raise unknown_name("baseline in this grid", config.baseline, methods)
     if not any(cell.status == "done" for cell in cells):
@@ -70,7 +72,7 @@ def _check(cells: Sequence[Cell], config: ReportConfig) -> None:
         )
     if config.choose not in ("checkpoint", "search"):
         contested = [pool for pool in pools(cells, config.choose) if sum(c.status == "done" for c in pool.cells) > 1]
-        if any((config.select or pool.own_rule) in (None, LAST) for pool in contested):
+        if any((config.select or pool.trained_rule) in (None, LAST) for pool in contested):
             raise DazooError(
                 f"--choose {config.choose} needs one rule that compares runs, which 'last' or a mix of rules cannot. "
                 f"Add --select with one of: {listing([*sorted(stored), ORACLE], 40)}."
@@ -78,37 +80,10 @@ def _check(cells: Sequence[Cell], config: ReportConfig) -> None:
 
 
 def _section(group: Group, published_values: Sequence[dict[str, Any]]) -> Section:
-    shown = [cell for series in group.series.values() for cell in series.done]
-    used = sorted({cell.record["selection"]["rule"] for cell in shown})
-    selection = ", ".join(f"oracle {ORACLE_MARK}" if rule == ORACLE else rule for rule in used)
-    title = f"{group.dataset}, {group.setting}, tune {group.tune}" + f": {group.metric}" * bool(group.metric)
-    notes = [f"{count(len(group.done), 'run')}. Chosen by: {selection}."] if used else []
     blocks = [*scores.means(group), *published.beside(group, published_values)]
     if any(series.entry.value is not None for series in group.series.values()):
         blocks += [*gains.over_baseline(group), *gains.rankings(group), *rules.losses(group), *rules.winners(group)]
         blocks += [*costs.against_cost(group), *sensitivity.curves(group), *scores.details(group)]
         blocks += classes.by_class(group)
     blocks += [*runs.unfinished(group), *runs.recipes(group)]
-    facts = {"dataset": group.dataset, "setting": group.setting, "tune": group.tune, "metric": group.metric}
-    title += " (ORACLE)" * (used == [ORACLE])
-    return Section(title, notes, list(_warnings(group, shown)), blocks, facts | {"selection": "+".join(used)})
-
-
-def _warnings(group: Group, shown: Sequence[Cell]) -> Iterator[str]:
-    if any(cell.record["selection"]["oracle"] for cell in shown):
-        yield f"Values marked {ORACLE_MARK} were chosen with target labels. They are upper bounds, not results."
-    statuses = Counter(run.status for run in group.runs)
-    if waiting := statuses["started"]:
-        yield f"Not finished: {waiting:,} of {count(len(group.runs), 'cell')}."
-    if failed := statuses["failed"]:
-        yield f"Failed: {count(failed, 'cell')}. A seed counts only where it has every task."
-    if group.unlabelled:
-        yield f"No target labels, and so no scores: {listing(sorted(group.unlabelled))}."
-    unscored = [cell for cell in shown if cell.headline is None and not group.is_unlabelled(cell)]
-    if unscored and group.config.select:
-        yield (
-            f"Left out: {count(len(unscored), 'result')} that {group.config.select} cannot choose for. A run lacks "
-            "that rule's scores, or, in generalization, scored only the checkpoint that it kept."
-        )
-    if differing := runs.differing_options(group):
-        yield f"The runs on one backbone differ in {listing(differing)}. See the recipes."
+    return section(group, blocks)

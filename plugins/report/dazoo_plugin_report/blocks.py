@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 ORACLE_MARK, NEGATIVE_MARK, NOTHING = "†", "▼", "\N{EN DASH}"
+OVERLAP_MARK = "‡"
+_MARKED_OVERLAP = 1  # percent. Fewer copies move a score by less than a point, and only the warning names them.
 ORACLE_NOTE = f"{ORACLE_MARK} Oracle: chosen with target labels, which no real use has."
 
 
@@ -23,6 +25,8 @@ class Entry:
     partial: bool = False
     """Over fewer tasks than the table's, and so comparable with nothing."""
     oracle: bool = False
+    overlap: float = 0.0
+    """The percent of its scored images that are source images too."""
     negative: bool = False
     best: bool = False
     aside: str = ""
@@ -38,7 +42,8 @@ class Entry:
     @property
     def marked(self) -> str:
         """Its text with its marks."""
-        return self.text + f" {NEGATIVE_MARK}" * self.negative + f" {ORACLE_MARK}" * self.oracle
+        marks = {NEGATIVE_MARK: self.negative, ORACLE_MARK: self.oracle, OVERLAP_MARK: self.overlap >= _MARKED_OVERLAP}
+        return " ".join([self.text, *(mark for mark, applies in marks.items() if applies)])
 
     @property
     def shown(self) -> str:
@@ -72,6 +77,8 @@ class Table:
             notes.append("A value in parentheses lacks some tasks or runs, so it compares with no other.")
         if any(entry.oracle for entry in entries):
             notes.append(ORACLE_NOTE)
+        if (overlap := max((entry.overlap for entry in entries), default=0)) >= _MARKED_OVERLAP:
+            notes.append(f"{OVERLAP_MARK} Overlap: up to {overlap:.0f}% of the scored images are source images too.")
         return " ".join(filter(None, notes))
 
     def widths(self, length: Callable[[Entry], int]) -> list[int]:

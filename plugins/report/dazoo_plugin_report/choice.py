@@ -5,18 +5,17 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from dazoo_core import Cell, ComparativeRule, DazooError
-from dazoo_core.grid import CELL_COLUMNS
 from dazoo_core.interfaces import LAST, ORACLE, load_metric
+from dazoo_core.records import CellKey, Judged, Selection, mean_score
 
 Among = Literal["checkpoint", "search", "options", "method", "backbone"]
 """How much is chosen. Each level includes those before it. A search's variants are labelled `BASE/OPTIONS`."""
 
 CHOSEN = "chosen"
-_place = operator.itemgetter(*CELL_COLUMNS)
 _POOLED_COLUMNS: dict[Among, dict[str, str]] = {
     "options": {"variant": CHOSEN},
     "method": {"variant": "default", "method": CHOSEN},
@@ -28,7 +27,7 @@ class Candidate(NamedTuple):
     """One judged checkpoint of a run."""
 
     cell: Cell
-    record: dict[str, Any]
+    checkpoint: Judged
     score: float | None
     """Its headline metric, from target labels."""
 
@@ -37,7 +36,7 @@ class Candidate(NamedTuple):
 class Pool:
     """The cells that one choice is made among: all have one task and one seed."""
 
-    columns: dict[str, Any]
+    key: CellKey
     cells: list[Cell]
 
     @functools.cached_property
@@ -46,16 +45,17 @@ class Pool:
         if any(cell.status == "started" for cell in self.cells):
             return []
         found = [
-            Candidate(cell, record, _headline(record["scores"], cell.record["headline"]))
+            Candidate(cell, checkpoint, mean_score(checkpoint.scores, cell.result.headline))
             for cell in sorted(self.cells, key=lambda cell: cell.folder.name)
-            for record in cell.record.get("history", ())
+            if cell.status == "done"
+            for checkpoint in cell.result.history
         ]
-        return sorted(found, key=lambda candidate: -candidate.record["step"])
+        return sorted(found, key=lambda candidate: -candidate.checkpoint.step)
 
     @property
-    def own_rule(self) -> str | None:
+    def trained_rule(self) -> str | None:
         """The rule that all its runs were trained with, if there is one."""
-        rules = {cell.record["selection"]["rule"] for cell in self.cells if cell.status == "done"}
+        rules = {cell.result.selection.rule for cell in self.cells if cell.status == "done"}
         return rules.pop() if len(rules) == 1 else None
 
     def best(self, rule: str) -> Candidate | None:
@@ -66,27 +66,26 @@ class Pool:
         return self.candidates[merits.index(max(merits))] if merits else None
 
     def settled(self, rule: str | None) -> list[Cell]:
-        """One cell with the choice of the rule, by default the runs' own. Where that cannot choose, every cell."""
+        """One cell with the choice of the rule, by default `trained_rule`. Where that cannot choose, every cell."""
         if not rule and len(self.cells) == 1:
-            return [replace(self.cells[0], columns=self.columns)]
+            return [changed(self.cells[0], cell=self.key)]
         if not self.candidates:
             waiting = [cell for cell in self.cells if cell.status == "started"]
-            return [replace((waiting or self.cells)[0], columns=self.columns)]
-        winner = self.best(used) if (used := rule or self.own_rule) else None
+            return [changed((waiting or self.cells)[0], cell=self.key)]
+        winner = self.best(used) if (used := rule or self.trained_rule) else None
         if not (winner or rule):
             return self.cells
-        cell, record, _ = winner or self.candidates[0]
-        selection = {"rule": used, "step": record["step"], "oracle": used == ORACLE}
-        changes = {"scores": record["scores"] if winner else {}, "selection": selection}
-        return [replace(cell, columns=self.columns, record=cell.record | changes)]
+        cell, checkpoint, _ = winner or self.candidates[0]
+        selection = Selection(rule=used or "", step=checkpoint.step, oracle=used == ORACLE)
+        return [changed(cell, cell=self.key, scores=checkpoint.scores if winner else {}, selection=selection)]
 
     @functools.cached_property
     def _stored(self) -> dict[str, Sequence[float]]:
         """The scores of each rule that every candidate has. A comparative rule's hold only within one run."""
-        scores = [candidate.record["rules"] for candidate in self.candidates]
+        scores = [candidate.checkpoint.rules for candidate in self.candidates]
         rules = set(scores[0]).intersection(*scores)
         if not self._one_run:
-            rules.difference_update(self.candidates[0].record.get("traces", ()))
+            rules.difference_update(self.candidates[0].checkpoint.traces)
         return {rule: list(map(operator.itemgetter(rule), scores)) for rule in rules}
 
     def _merits(self, rule: str) -> Sequence[float]:
@@ -94,9 +93,9 @@ class Pool:
         if rule == ORACLE:
             merits = [candidate.score for candidate in self.candidates]
         elif rule == LAST:
-            merits = [candidate.record["step"] for candidate in self.candidates if self._one_run]
-        elif rule in self.candidates[0].record.get("traces", ()) and (loaded := _loaded(rule)):
-            traces = [candidate.record.get("traces", {}).get(rule) for candidate in self.candidates]
+            merits = [candidate.checkpoint.step for candidate in self.candidates if self._one_run]
+        elif rule in self.candidates[0].checkpoint.traces and (loaded := _loaded(rule)):
+            traces = [candidate.checkpoint.traces.get(rule) for candidate in self.candidates]
             merits = [] if None in traces else loaded.compare(traces)
         return [] if None in merits else merits
 
@@ -105,19 +104,36 @@ class Pool:
         return sum(cell.status == "done" for cell in self.cells) == 1
 
 
+def changed(original: Cell, /, **fields: Any) -> Cell:
+    """The cell with other values in some fields of its record. Nothing is stored."""
+    return Cell(original.folder, original.stored.model_copy(update=fields))
+
+
 def pools(cells: Iterable[Cell], among: Among) -> list[Pool]:
     """The cells in the groups that compete."""
-    found: dict[tuple[Any, ...], list[Cell]] = defaultdict(list)
+    found: dict[CellKey, list[Cell]] = defaultdict(list)
     for cell in cells:
-        columns = cell.columns | _POOLED_COLUMNS.get(among, {})
-        if among == "search":
-            columns["variant"] = columns["variant"].partition("/")[0]
-        found[_place(columns)].append(cell)
-    return [Pool(dict(zip(CELL_COLUMNS, key, strict=True)), own) for key, own in found.items()]
+        pooled = (
+            {"variant": cell.key.variant.partition("/")[0]} if among == "search" else _POOLED_COLUMNS.get(among, {})
+        )
+        found[cell.key.replace(**pooled)].append(cell)
+    return [Pool(key, rivals) for key, rivals in found.items()]
 
 
 def choose(cells: Sequence[Cell], rule: str | None = None, among: Among = "search") -> list[Cell]:
-    """A cell for each choice. It has no scores if the rule given cannot choose, or chose an unscored checkpoint."""
+    """Choose among finished runs by a rule's stored scores, separately for each task and seed.
+
+    Args:
+        cells: A grid's cells.
+        rule: `last`, a label-free rule or `oracle`. By default, the one that the runs were trained with.
+        among: What is chosen: `checkpoint`, `search`, `options`, `method` or `backbone`.
+
+    Returns:
+        A cell for each choice. It has no scores if the rule cannot choose, or chose an unscored checkpoint.
+
+    Example:
+        >>> [cell.headline for cell in choose(read_cells("runs/grid"), "source-validation", "method")]
+    """
     return [cell for pool in pools(cells, among) for cell in pool.settled(rule)]
 
 
@@ -127,8 +143,3 @@ def _loaded(rule: str) -> ComparativeRule | None:
     with suppress(DazooError):
         return loaded if isinstance(loaded := load_metric(rule), ComparativeRule) else None
     return None
-
-
-def _headline(scores: dict[str, dict[str, float]], metric: str) -> float | None:
-    values = [own[metric] for own in scores.values() if metric in own]
-    return sum(values) / len(values) if values else None

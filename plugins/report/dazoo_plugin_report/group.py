@@ -2,21 +2,20 @@
 
 import functools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dazoo_core import Cell
-from dazoo_core.grid import method_label
-from dazoo_core.interfaces import name_key
+from dazoo_core.interfaces import ORACLE, name_key
 from dazoo_plugin_report.blocks import NOTHING, Entry, Row, Table, with_best
 from dazoo_plugin_report.choice import CHOSEN, Among, choose
 from dazoo_plugin_report.config import ReportConfig
-from dazoo_plugin_report.reading import backbone_names
+from dazoo_plugin_report.means import seed_mean
+from dazoo_plugin_report.reading import backbone_names, on_latest_data
 
 Values = NDArray[np.float64]
 """`(tasks, seeds)`, with NaN where there is no result."""
@@ -28,26 +27,17 @@ _LEVELS: dict[Among, tuple[Among, ...]] = {"method": ("search", "method"), "back
 _MOST_METHOD_COLUMNS = 8
 
 
-def task_name(columns: dict[str, Any]) -> str:
-    """Such as `photo → sketch`."""
-    return f"{columns['sources']} → {columns['target']}".strip()
-
-
 def mean_entry(values: Values, oracle: bool = False) -> Entry:
     """The mean and spread over the seeds that have every task. With no such seed, a mean marked as partial."""
-    present = ~np.isnan(values)
-    if not present.any():
+    if not (mean := seed_mean(values)):
         return Entry(NOTHING)
-    whole = values[:, present.all(0)].mean(0)
-    if not len(whole):
-        tasks = present.any(1)
-        value = float(np.nanmean(values[tasks], 1).mean())
-        lack = "no whole seed" if tasks.all() else f"{tasks.sum()} of {len(values)} tasks"
-        return Entry(f"({value:.1f})", value, tasks=int(tasks.sum()), partial=True, oracle=oracle, aside=lack)
-    value, spread = float(whole.mean()), float(whole.std(ddof=1)) if len(whole) > 1 else None
+    value, spread, seeds, tasks = mean
+    if not seeds:
+        lack = "no whole seed" if tasks == len(values) else f"{tasks} of {len(values)} tasks"
+        return Entry(f"({value:.1f})", value, tasks=tasks, partial=True, oracle=oracle, aside=lack)
     text = f"{value:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
-    fewer = f"n={len(whole)}" * (len(whole) != values.shape[1])
-    return Entry(text, value, spread, seeds=len(whole), tasks=len(values), oracle=oracle, aside=fewer)
+    fewer = f"n={seeds}" * (seeds != values.shape[1])
+    return Entry(text, value, spread, seeds=seeds, tasks=tasks, oracle=oracle, aside=fewer)
 
 
 @dataclass
@@ -65,7 +55,7 @@ class Series:
     @functools.cached_property
     def oracle(self) -> bool:
         """Whether target labels chose in any of its cells."""
-        return any(cell.record["selection"]["oracle"] for cell in self.done)
+        return any(cell.result.selection.oracle for cell in self.done)
 
     @functools.cached_property
     def entry(self) -> Entry:
@@ -81,15 +71,16 @@ class Group:
     """Means never leave a group."""
 
     def __init__(self, runs: Sequence[Cell], config: ReportConfig) -> None:
-        self.runs, self.config = runs, config
-        self.dataset, self.setting, self.tune = (runs[0].columns[key] for key in ("dataset", "setting", "tune"))
+        self.dataset, self.setting, self.tune = runs[0].key.dataset, runs[0].key.setting, runs[0].key.tune
+        self.runs, self.config = on_latest_data(runs), config
+        self.outdated, runs = len(runs) - len(self.runs), self.runs
         self.done = [run for run in runs if run.status == "done"]
-        self.metric = next((run.record["headline"] for run in self.done if run.record["scores"]), "")
-        self.unlabelled = {task_name(run.columns) for run in self.done if not run.record["scores"]}
-        self.unlabelled -= {task_name(run.columns) for run in self.done if run.record["scores"]}
-        live = [run for run in runs if run.status != "not-applicable" and task_name(run.columns) not in self.unlabelled]
-        self.tasks = sorted({task_name(run.columns) for run in live})
-        self.seeds = sorted({run.columns["seed"] for run in live})
+        self.metric = next((run.result.headline for run in self.done if run.result.scores), "")
+        self.unlabelled = {run.key.task for run in self.done if not run.result.scores}
+        self.unlabelled -= {run.key.task for run in self.done if run.result.scores}
+        live = [run for run in runs if run.status != "not-applicable" and run.key.task not in self.unlabelled]
+        self.tasks = sorted({run.key.task for run in live})
+        self.seeds = sorted({run.key.seed for run in live})
         self._places = {task: at for at, task in enumerate(self.tasks)}, {s: at for at, s in enumerate(self.seeds)}
 
         # A chosen method or backbone stands beside the others; a chosen variant replaces them.
@@ -99,39 +90,49 @@ class Group:
         methods = {method for _, method in self.series}
         self.methods = _ordered(methods, (*config.methods, config.baseline), _method_aliases)
         self.keys = [(b, m) for b in self.backbones for m in self.methods if (b, m) in self.series]
+        self.rules = Counter(cell.result.selection.rule for series in self.series.values() for cell in series.done)
+        self.usual_rule = max(sorted(self.rules), key=self.rules.__getitem__, default="")
+        self.overlaps: dict[str, tuple[int, int]] = {}
+        """For a task that has any: how many of its scored images are source images too, and how many are scored."""
+        for run in self.done:
+            domains = run.result.counts.target.values()
+            if copies := sum(domain.also_in_source for domain in domains):
+                self.overlaps[run.key.task] = copies, sum(domain.scored for domain in domains)
 
-    def is_unlabelled(self, cell: Cell) -> bool:
-        """Whether the cell's target has no labels to score against."""
-        return task_name(cell.columns) in self.unlabelled
+    def qualified(self, entry: Entry, series: Series, tasks: Sequence[str]) -> Entry:
+        """A score over some tasks, with their overlap and with its rule if that is not the usual one."""
+        if entry.value is None:
+            return entry
+        shares = [100 * copies / scored for copies, scored in (self.overlaps.get(task, (0, 1)) for task in tasks)]
+        rules = {cell.result.selection.rule for cell in series.done if cell.key.task in tasks}
+        by = f"by {' or '.join(sorted(rules))}" * (not rules <= {self.usual_rule, ORACLE})  # an oracle has its mark
+        return replace(entry, overlap=sum(shares) / len(shares), aside=f"{entry.aside} {by}".strip())
 
     def by_series(self, cells: Iterable[Cell]) -> dict[Key, Series]:
         """Cells by backbone and method."""
         found: dict[Key, list[Cell]] = defaultdict(list)
         for cell in cells:
-            found[cell.columns["backbone"], method_label(cell)].append(cell)
+            found[cell.key.backbone, cell.key.method_label].append(cell)
         return {key: Series(own, self.values(own, lambda cell: cell.headline)) for key, own in found.items()}
 
     def values(self, cells: Iterable[Cell], value: Callable[[Cell], float | None]) -> Values:
         """One number from each finished cell of a series."""
         values, (tasks, seeds) = np.full((len(self.tasks), len(self.seeds)), np.nan), self._places
         for cell in cells:
-            if (
-                cell.status == "done"
-                and (task := task_name(cell.columns)) in tasks
-                and (own := value(cell)) is not None
-            ):
-                values[tasks[task], seeds[cell.columns["seed"]]] = own
+            if cell.status == "done" and (task := cell.key.task) in tasks and (own := value(cell)) is not None:
+                values[tasks[task], seeds[cell.key.seed]] = own
         return values
 
     def counted(self, series: Series) -> list[Cell]:
         """The cells that a series' mean is made of."""
         whole = {self.seeds[at] for at in np.flatnonzero(~np.isnan(series.values).any(0))}
         scored = [cell for cell in series.done if cell.headline is not None]
-        return [cell for cell in scored if cell.columns["seed"] in whole] or scored
+        return [cell for cell in scored if cell.key.seed in whole] or scored
 
     def entry(self, backbone: str, method: str) -> Entry:
         """A series' mean."""
-        return self.series[backbone, method].entry if (backbone, method) in self.series else Entry(NOTHING)
+        series = self.series.get((backbone, method))
+        return self.qualified(series.entry, series, self.tasks) if series else Entry(NOTHING)
 
     def cross_table(
         self, title: str, entry: Callable[[str, str], Entry], about: str, best: int = 0, without: Sequence[str] = ()
@@ -152,7 +153,7 @@ def groups(cells: Iterable[Cell], config: ReportConfig) -> list[Group]:
     """One for each data set, setting and tune mode."""
     found: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
     for cell in cells:
-        found[cell.columns["dataset"], cell.columns["setting"], cell.columns["tune"]].append(cell)
+        found[cell.key.dataset, cell.key.setting, cell.key.tune].append(cell)
     return [Group(found[key], config) for key in sorted(found)]
 
 

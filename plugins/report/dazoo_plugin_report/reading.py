@@ -1,16 +1,16 @@
 """From a folder to the cells that a report is about."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dazoo_core import Cell, DazooError, read_cells
 from dazoo_core.errors import unknown_name
 from dazoo_core.files import read_json
-from dazoo_core.grid import method_label
 from dazoo_core.interfaces import name_key
-from dazoo_core.run import RESULT_FILE
+from dazoo_core.records import CellKey, RunFolder
+from dazoo_plugin_report.choice import changed
 from dazoo_plugin_report.config import ReportConfig
 
 _STUDY_FILE = "study.json"
@@ -18,17 +18,14 @@ _STUDY_FILE = "study.json"
 
 def read_grid(config: ReportConfig) -> list[Cell]:
     """The cells that pass the filters, each with the metric asked for as its headline."""
-    cells = read_cells(config.grid)
-    if not cells and (config.grid / RESULT_FILE).is_file():
-        record = read_json(config.grid / RESULT_FILE)
-        cells = [Cell(config.grid, record["cell"], "done", record=record)]
+    cells = read_cells(config.grid) or [run for run in [RunFolder(config.grid).read()] if run]
     if not cells:
         raise DazooError(f"There are no runs in {config.grid}. Give the folder that was the --out of dazoo bench.")
     filters: list[tuple[str, Sequence[str], Callable[[Cell], Iterable[str]]]] = [
         ("method", config.methods, method_names),
-        ("backbone", config.backbones, lambda cell: backbone_names(cell.columns["backbone"])),
-        ("source", config.sources, lambda cell: [cell.columns["sources"]]),
-        ("target", config.targets, lambda cell: [cell.columns["target"]]),
+        ("backbone", config.backbones, lambda cell: backbone_names(cell.key.backbone)),
+        ("source", config.sources, lambda cell: [cell.key.sources]),
+        ("target", config.targets, lambda cell: [cell.key.target]),
     ]
     kept = cells
     for kind, wanted, names in filters:
@@ -46,11 +43,28 @@ def read_study(grid: Path) -> dict[str, Any]:
     return read_json(grid / _STUDY_FILE) if (grid / _STUDY_FILE).is_file() else {}
 
 
+def on_latest_data(cells: Sequence[Cell]) -> list[Cell]:
+    """Without the seeds that read another version of a task's data than its newest seed did.
+
+    `bench` sets such runs aside, but release 0.1 did not, and runs may have been trained one by one.
+    """
+    seeds: dict[CellKey, list[Cell]] = defaultdict(list)
+    for cell in cells:
+        if cell.status == "done" and cell.key.setting != "semi-supervised":  # there each seed draws other shots
+            seeds[cell.key.replace(seed=0)].append(cell)
+    outdated = set()
+    for runs in seeds.values():
+        if len({run.result.identity.data for run in runs}) > 1:
+            newest = max(runs, key=lambda run: RunFolder(run.folder).result.stat().st_mtime).result.identity
+            outdated |= {run.folder for run in runs if run.result.identity.data != newest.data}
+    return [cell for cell in cells if cell.folder not in outdated]
+
+
 def method_names(cell: Cell) -> tuple[str, ...]:
     """What a user may call a cell's method: with its variant, with its search's base, or bare."""
-    label = method_label(cell)
-    method = cell.columns["method"]
-    return label, f"{method}:{cell.columns['variant'].partition('/')[0]}", method
+    label = cell.key.method_label
+    method = cell.key.method
+    return label, f"{method}:{cell.key.variant.partition('/')[0]}", method
 
 
 def backbone_names(backbone: str) -> tuple[str, ...]:
@@ -60,7 +74,8 @@ def backbone_names(backbone: str) -> tuple[str, ...]:
 
 def stored_rules(cells: Iterable[Cell]) -> set[str]:
     """The label-free rules whose scores these cells hold."""
-    return {rule for cell in cells for record in cell.record.get("history", ()) for rule in record["rules"]}
+    histories = (cell.result.history for cell in cells if cell.status == "done")
+    return {rule for history in histories for checkpoint in history for rule in checkpoint.rules}
 
 
 def _spellings(kind: str, name: str, known: set[str]) -> set[str]:
@@ -76,10 +91,10 @@ def _with_metric(cells: Sequence[Cell], metric: str) -> list[Cell]:
     """Only the data sets and settings that have the metric."""
     having: dict[str, set[tuple[str, str]]] = {}
     for cell in cells:
-        for scores in cell.record.get("scores", {}).values():
+        for scores in cell.result.scores.values() if cell.status == "done" else ():
             for name in scores:
-                having.setdefault(name, set()).add((cell.columns["dataset"], cell.columns["setting"]))
+                having.setdefault(name, set()).add((cell.key.dataset, cell.key.setting))
     if metric not in having:
         raise unknown_name("metric in this grid", metric, having)
-    kept = [cell for cell in cells if (cell.columns["dataset"], cell.columns["setting"]) in having[metric]]
-    return [replace(cell, record=cell.record | {"headline": metric}) for cell in kept]
+    kept = [cell for cell in cells if (cell.key.dataset, cell.key.setting) in having[metric]]
+    return [changed(cell, headline=metric) if cell.status == "done" else cell for cell in kept]

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from scipy import stats
 
 from dazoo_core import DazooError, read_cells
 from dazoo_core.files import write_json
-from dazoo_core.grid import summary_tables
+from dazoo_core.grid import print_summary
 
 MAIN, GAIN, LOSS = "Backbones and methods", "Gain over source-only", "What each rule loses to the oracle"
 
@@ -76,7 +77,7 @@ def test_what_each_rule_loses(two_methods, tables):
     assert [lost[rule, "and method"] for rule in ("good", "bad", "last")] == [5, 20, None]
 
 
-def test_a_search_shows_its_winner_once_it_has_ended(add_run, tables, tmp_path):
+def test_a_search_shows_its_winner_once_it_has_ended(add_run, tables, tmp_path, capsys):
     for lr, score, merit in (0.1, 80, 1), (0.01, 60, 2):
         add_run(score, variant=f"default/lr={lr}", options={"lr": lr}, rule="val", rules={"val": [merit]})
     add_run(70, variant="wide", rule="val", rules={"val": [3]}, options={"lr": 0.5})
@@ -85,8 +86,8 @@ def test_a_search_shows_its_winner_once_it_has_ended(add_run, tables, tmp_path):
     assert [e.value for e in tables()["Sensitivity of source-only to lr"].values()] == [60, 80, 70]
     assert list(tables(methods="Source_Only:default")[MAIN]) == [("source-only", "net")]
     assert tables()["Cost"]["net", "source-only", "seconds a run"].value == 4
-    (printed,) = summary_tables(read_cells(tmp_path))
-    assert list(printed.columns[1].cells) == ["60.0", "70.0"]
+    print_summary(read_cells(tmp_path))
+    assert re.findall(r"\d\d\.\d", capsys.readouterr().out) == ["60.0", "70.0"]
     add_run(status="started", variant="default/lr=1")
     assert tables()[MAIN]["source-only", "net"].shown == "to run"
 

@@ -1,13 +1,16 @@
-"""From a finished grid to rows of the table. Only each run's `result.json` and the grid's `study.json` are read."""
+"""From a finished grid to rows of the table. Only each run's result and the grid's `study.json` are read."""
 
 import dataclasses
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from dazoo_plugin_report.means import SeedMean, seed_mean
+
 from dazoo_core import Cell, DazooError, choose, read_cells
 from dazoo_core.files import read_json, write_csv
+from dazoo_core.records import mean_score
 from dazoo_plugin_results.table import MEAN, TABLE, Row, grouped, read_rows
 
 _SERIES_COLUMNS = ("dataset", "setting", "backbone", "tune", "method", "variant")
@@ -34,7 +37,7 @@ def grid_rows(grid: Path, study: str, hardware: str, rule: str | None = None) ->
     scored = [_chosen_again(cell, rule) for cell in cells if cell.headline is not None]
     if not scored:
         raise DazooError(f"There are no scored runs in {grid}. Give the folder that was the --out of dazoo bench.")
-    if any(cell.record["selection"]["oracle"] for cell in scored):
+    if any(cell.result.selection.oracle for cell in scored):
         raise DazooError(f"Target labels chose checkpoints in {grid}. Name a rule that needs none with --select.")
     published = read_json(grid / "study.json")["published"] if (grid / "study.json").exists() else []
     return [row for cells in grouped(scored, _work).values() for row in _work_rows(cells, published, study, hardware)]
@@ -60,13 +63,13 @@ def _series(row: Row) -> tuple[object, ...]:
 
 
 def _chosen_again(cell: Cell, rule: str | None) -> Cell:
-    again = choose([cell], rule, "checkpoint")[0] if rule and len(cell.record["history"]) > 1 else cell
+    again = choose([cell], rule, "checkpoint")[0] if rule and len(cell.result.history) > 1 else cell
     return cell if again.headline is None else again
 
 
 def _work(cell: Cell) -> tuple[object, ...]:
     """Tasks with one source are not averaged with tasks with several."""
-    return *(cell.columns[key] for key in _SERIES_COLUMNS[:4]), len(cell.record["config"]["source"])
+    return *(getattr(cell.key, key) for key in _SERIES_COLUMNS[:4]), len(cell.result.run_config.source)
 
 
 def _task(columns: dict[str, Any]) -> str:
@@ -75,46 +78,51 @@ def _task(columns: dict[str, Any]) -> str:
 
 def _work_rows(cells: Sequence[Cell], published: Sequence[dict[str, Any]], study: str, hardware: str) -> Iterator[Row]:
     """The rows of all methods that share a data set, setting, backbone, tune mode and number of sources."""
-    task_count = len({_task(cell.columns) for cell in cells})
-    for method_cells in grouped(cells, lambda cell: cell.columns["method"]).values():
-        variants = grouped(method_cells, lambda cell: cell.columns["variant"])
+    task_count = len({cell.key.task for cell in cells})
+    for method_cells in grouped(cells, lambda cell: cell.key.method).values():
+        variants = grouped(method_cells, lambda cell: cell.key.variant)
         for variant, runs in variants.items():
             # A published value that names no variant goes with the default one, or with the only one.
             unnamed = variant if len(variants) == 1 else "default"
             entries = [
                 entry
                 for entry in published
-                if all(str(({"variant": unnamed} | entry)[key]) == runs[0].columns[key] for key in _SERIES_COLUMNS)
+                if all(str(({"variant": unnamed} | entry)[key]) == getattr(runs[0].key, key) for key in _SERIES_COLUMNS)
             ]
-            by_task = grouped(runs, lambda cell: _task(cell.columns))
+            by_task = grouped(runs, lambda cell: cell.key.task)
             parts = [*by_task.values(), *([runs] if len(by_task) == task_count > 1 else [])]
-            for metric in dict.fromkeys([runs[0].record["headline"], *(entry["metric"] for entry in entries)]):
+            for metric in dict.fromkeys([runs[0].result.headline, *(entry["metric"] for entry in entries)]):
                 cited = [entry for entry in entries if entry["metric"] == metric]
                 yield from (row for part in parts if (row := _row(part, metric, cited, study, hardware)))
 
 
 def _row(runs: Sequence[Cell], metric: str, cited: Sequence[dict[str, Any]], study: str, hardware: str) -> Row | None:
     """The mean over the tasks of these runs, and then over the seeds that have every task."""
-    tasks = sorted({_task(run.columns) for run in runs})
-    seeds = [part for part in grouped(runs, lambda run: run.columns["seed"]).values() if len(part) == len(tasks)]
-    values = [_mean([_score(run.record["scores"], metric) for run in part]) for part in seeds]
-    if (value := _mean(values)) is None:
+    tasks = sorted({run.key.task for run in runs})
+    seeds = sorted({run.key.seed for run in runs})
+
+    def averaged(score: Callable[[Cell], float | None]) -> SeedMean | None:
+        scores = {(run.key.task, run.key.seed): score(run) for run in runs}
+        return seed_mean([[scores.get((task, seed)) for seed in seeds] for task in tasks])  # type: ignore[arg-type]
+
+    mean = averaged(lambda run: mean_score(run.result.scores, metric))
+    if not (mean and mean.seeds):
         return None
-    oracle = _mean([_oracle_score(run, metric) for part in seeds for run in part])
+    oracle = averaged(lambda run: _oracle_score(run, metric))
     entry = _published_entry(cited, tasks)
     return Row(
         study=study,
-        **{key: runs[0].columns[key] for key in _SERIES_COLUMNS},
-        sources=len(runs[0].record["config"]["source"]),
+        **{key: getattr(runs[0].key, key) for key in _SERIES_COLUMNS},
+        sources=len(runs[0].result.run_config.source),
         task=tasks[0] if len(tasks) == 1 else f"{MEAN} {len(tasks)} tasks",
-        size=_distinct([run.record["config"]["size"] for run in runs]),
-        steps=_distinct([run.record["config"]["steps"] for run in runs]),
+        size=_distinct([run.result.run_config.size for run in runs]),
+        steps=_distinct([run.result.run_config.steps for run in runs]),
         metric=metric,
-        seeds=len(seeds),
-        value=round(value, 2),
-        spread=round(statistics.stdev(mean or 0.0 for mean in values), 2) if len(seeds) > 1 else None,
-        rule=_distinct([run.record["selection"]["rule"] for run in runs]),
-        oracle=None if oracle is None else round(oracle, 2),
+        seeds=mean.seeds,
+        value=round(mean.value, 2),
+        spread=None if mean.spread is None else round(mean.spread, 2),
+        rule=_distinct([run.result.selection.rule for run in runs]),
+        oracle=round(oracle.value, 2) if oracle and oracle.seeds == mean.seeds else None,
         published=entry.get("value"),
         published_in=entry.get("paper", ""),
         published_oracle=entry.get("oracle"),
@@ -123,16 +131,12 @@ def _row(runs: Sequence[Cell], metric: str, cited: Sequence[dict[str, Any]], stu
     )
 
 
-def _score(scores: dict[str, dict[str, float]], metric: str) -> float | None:
-    return _mean([domain_scores.get(metric) for domain_scores in scores.values()])
-
-
 def _oracle_score(run: Cell, metric: str) -> float | None:
     """The score of the checkpoint with the best headline score. There is none unless several were all scored."""
-    checkpoints = [checkpoint["scores"] for checkpoint in run.record["history"]]
+    checkpoints = [checkpoint.scores for checkpoint in run.result.history]
     if len(checkpoints) < 2 or not all(checkpoints):
         return None
-    return _score(max(checkpoints, key=lambda scores: _score(scores, run.record["headline"]) or 0.0), metric)
+    return mean_score(max(checkpoints, key=lambda scores: mean_score(scores, run.result.headline) or 0.0), metric)
 
 
 def _published_entry(cited: Sequence[dict[str, Any]], tasks: list[str]) -> dict[str, Any]:
@@ -147,11 +151,6 @@ def _published_entry(cited: Sequence[dict[str, Any]], tasks: list[str]) -> dict[
             notes = dict.fromkeys(by_task[task]["note"] for task in tasks)
             return by_task[tasks[0]] | {"value": value, "note": " or ".join(filter(None, notes))}
     return {}
-
-
-def _mean(values: Sequence[float | None]) -> float | None:
-    present = [value for value in values if value is not None]
-    return statistics.fmean(present) if present and len(present) == len(values) else None
 
 
 def _distinct(values: Sequence[Any]) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from dazoo_core import Cell, RunConfig
-from dazoo_core.config import EXECUTION_OPTIONS
-from dazoo_core.grid import plan_cells, read_cell
+from dazoo_core.grid import plan_cells
+from dazoo_core.records import RunFolder
 from dazoo_core.run import Plan, Workspace, choose_device, training_key
 from dazoo_plugin_studies.disk import backbone_bytes, cached_rows, run_bytes
 from dazoo_plugin_studies.estimate import Estimate, PlannedCell
@@ -51,12 +51,12 @@ def dry_run(
     cells, trained = [], set[str]()
     for folder, plan in planned.items():
         if isinstance(plan, Cell):
-            cells.append(PlannedCell(plan.columns, "not-applicable", plan.reason))
+            cells.append(PlannedCell(plan.key, "not-applicable", plan.reason))
         elif folder in done:
-            cells.append(PlannedCell(plan.identity["cell"], "done"))
+            cells.append(PlannedCell(plan.key, "done"))
         else:
             seconds = pace.seconds(plan, trains=training_key(plan) not in trained)
-            cells.append(PlannedCell(plan.identity["cell"], "to-run", "", seconds, run_bytes(plan, shapes)))
+            cells.append(PlannedCell(plan.key, "to-run", "", seconds, run_bytes(plan, shapes)))
             trained.add(training_key(plan))
 
     stored = {_cut(plans[folder]) for folder in done}
@@ -78,7 +78,7 @@ class _Pace:
         for plan, cell in done.values():
             trains = training_key(plan) not in trained
             trained.add(training_key(plan))
-            taken[_cut(plan), plan.method.name] += cell.record["times"]["training"] * trains
+            taken[_cut(plan), plan.method.name] += cell.result.times.training * trains
             work[_cut(plan), plan.method.name] += _images(plan, trains)
         for (cut, method), seconds in taken.items():
             self._rates[cut][method] = seconds / work[cut, method]
@@ -125,17 +125,12 @@ def _images(plan: Plan, trains: bool) -> float:
 
 def _cut(plan: Plan) -> Hashable:
     """The backbone, as it is cut and sized for a plan."""
-    return plan.identity["cell"]["backbone"], plan.config.tune, plan.size
+    return plan.key.backbone, plan.config.tune, plan.size
 
 
 def _finished(folder: Path, plan: Plan) -> Cell | None:
     """The cell, if it is done and nothing has changed. The backbone's weights are not here to compare."""
-    if not (cell := read_cell(folder)) or cell.status != "done":
+    if not (cell := RunFolder(folder).read()) or cell.status != "done":
         return None
-
-    def essence(record: dict[str, Any]) -> dict[str, Any]:
-        facts = record["config"] | record["hashes"]
-        ignored = EXECUTION_OPTIONS | {"data", "weights", "class embeddings"}
-        return {key: value for key, value in facts.items() if key not in ignored}
-
-    return cell if essence(cell.record) == essence(plan.identity) else None
+    identity = plan.identity.without("weights", "class embeddings")
+    return None if identity.differences(cell.stored.identity) or RunFolder(folder).damage(cell.stored) else cell

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from rich.filesize import decimal
 
 from dazoo_core.progress import duration
+from dazoo_core.records import CellKey
 
 _DAY = 86400
 
@@ -16,12 +17,17 @@ _DAY = 86400
 class PlannedCell:
     """One cell of a dry run. Of the cells that share a training, the first bears its time."""
 
-    columns: dict[str, Any]
+    key: CellKey
     status: Literal["to-run", "done", "not-applicable"]
     reason: str = ""
     seconds: float | None = 0.0
     """`None` if no cell on its backbone is finished or was timed."""
     bytes: int = 0
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """`key` as a dictionary, such as a data frame takes."""
+        return dict(self.key)
 
 
 @dataclass(frozen=True)
@@ -72,12 +78,11 @@ class Estimate:
 
 
 def _row(cell: PlannedCell) -> tuple[str, ...]:
-    columns = cell.columns
-    method = f"{columns['method']}:{columns['variant']}".removesuffix(":default")
+    key = cell.key
     cost = f"{'not timed' if cell.seconds is None else duration(cell.seconds)}, {decimal(cell.bytes)}"
     state = {"to-run": cost, "done": "done", "not-applicable": f"not-applicable. {cell.reason}"}[cell.status]
-    place = f"tune {columns['tune']}", f"{columns['sources']}:{columns['target']}", f"seed {columns['seed']}"
-    return columns["dataset"], method, columns["backbone"], *place, state
+    place = f"tune {key.tune}", f"{key.sources}:{key.target}", f"seed {key.seed}"
+    return key.dataset, key.method_label, key.backbone, *place, state
 
 
 def _long(seconds: float) -> str:

@@ -64,5 +64,5 @@ def _marked(backbone: SplitBackbone) -> SplitBackbone:
         return torch.zeros(len(prompts), backbone.encoder.width)
 
     marked = dataclasses.replace(backbone, embed_text=backbone.embed_text and no_text)
-    vars(marked)["digest"] = "shapes only"
+    vars(marked).update(digest="shapes only", behaviour=())
     return marked

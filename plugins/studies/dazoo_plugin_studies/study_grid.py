@@ -13,7 +13,7 @@ from dazoo_core.interfaces import AUGMENTATIONS
 from dazoo_core.run import (
     DEFAULT_VARIANT,
     Workspace,
-    cell_columns,
+    cell_key,
     choose_method,
     method_class,
     method_name,
@@ -170,7 +170,7 @@ def _row(
     shared = {key: getattr(config, key) for key in ("data", "out", "setting", "tune", "size")}
     for source, target in tasks:
         cell = RunConfig(**shared, source=source, target=target, method=method, backbone=backbone)
-        columns = cell_columns(cell, shapes.dataset(cell), shapes.backbone(cell).name)
+        columns = dict(cell_key(cell, shapes))
         yield {key: value for key, value in columns.items() if key != "seed" and (key != "variant" or ":" in method)}
 
 

@@ -13,7 +13,8 @@ from dazoo_core.errors import explain
 from dazoo_core.nn import load_tensors
 from dazoo_core.plugins import extension
 from dazoo_core.plugins.registry import registry
-from dazoo_core.run import MODEL_FILE, PREDICTIONS_FILE, Workspace, method_class, method_name
+from dazoo_core.records import RunFolder
+from dazoo_core.run import Workspace, method_class, method_name
 from dazoo_plugin_devkit.testing.toy import write_folders
 from dazoo_plugin_devkit.testing.trial import TUNE_MODES, Check, first_difference, toy_run
 
@@ -133,7 +134,7 @@ def _train_each(configs: Sequence[RunConfig]) -> list[str]:
 def bf16(method: Any, folder: Path) -> str | None:
     try:
         train(toy_run(method, folder / "run", precision="bf16"))
-        weights = load_tensors(folder / "run" / MODEL_FILE)[0]
+        weights = load_tensors(RunFolder(folder / "run").model)[0]
         cause = next((f"{key} is NaN." for key, tensor in weights.items() if tensor.isnan().any()), None)
     except (DazooError, RuntimeError) as error:
         cause = explain(error)
@@ -147,7 +148,7 @@ def saves(method: Any, folder: Path) -> str | None:
     config = toy_run(method, folder / "run")
     data = write_folders(config.data, folder / "toy")
     train(config, data=data)
-    with (config.out / PREDICTIONS_FILE).open(newline="", encoding="utf-8") as file:
+    with RunFolder(config.out).predictions.open(newline="", encoding="utf-8") as file:
         confidences = {row["path"]: float(row["confidence"]) for row in csv.DictReader(file)}
     given = {"method": method, "backbone": config.backbone}
     model = load(config.out, **{name: value for name, value in given.items() if not isinstance(value, str)})

@@ -8,7 +8,8 @@ import torch
 
 from dazoo_core import DazooError, NotApplicableError, RunConfig
 from dazoo_core.nn import load_tensors
-from dazoo_core.run import MODEL_FILE, choose_method, method_class, method_needs
+from dazoo_core.records import RunFolder
+from dazoo_core.run import choose_method, method_class, method_needs
 from dazoo_core.settings import OPEN_SETTINGS
 from dazoo_plugin_devkit.testing.toy import toy_dataset
 from dazoo_plugin_devkit.testing.toy_text import toy_text_backbone
@@ -60,7 +61,7 @@ def toy_run(method: Any, out: Path, **changes: Any) -> RunConfig:
 
 def first_difference(one: Path, other: Path, tolerance: float = 0.0) -> str | None:
     """The name of the first tensor in which two runs' models differ."""
-    ones, others = (load_tensors(folder / MODEL_FILE)[0] for folder in (one, other))
+    ones, others = (load_tensors(RunFolder(folder).model)[0] for folder in (one, other))
     for key in sorted(ones.keys() | others.keys()):
         if key not in ones or key not in others or ones[key].shape != others[key].shape:
             return key

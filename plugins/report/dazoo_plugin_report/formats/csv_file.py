@@ -8,7 +8,7 @@ from dazoo_plugin_report.blocks import Report, Table
 
 _FACTS = ("dataset", "setting", "tune", "metric", "selection")
 _NUMBERS = ("value", "spread", "low", "high", "seeds", "tasks")
-COLUMNS = (*_FACTS, "table", "row", "column", *_NUMBERS, "partial", "oracle", "text")
+COLUMNS = (*_FACTS, "table", "row", "column", *_NUMBERS, "partial", "oracle", "text", "overlap")
 
 
 def write(report: Report, folder: Path) -> Path:
@@ -24,5 +24,5 @@ def _rows(report: Report) -> Iterator[list[object]]:
             for labels, entries in table.rows:
                 for column, own in zip(table.columns, entries, strict=True):
                     numbers = own.value, own.spread, *(own.interval or (None, None)), own.seeds, own.tasks
-                    marks = own.partial, own.oracle, own.text if own.value is None else ""
+                    marks = own.partial, own.oracle, own.text if own.value is None else "", own.overlap
                     yield [*facts, table.title, " | ".join(labels), column, *numbers, *marks]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dazoo_core.files import write_text
-from dazoo_plugin_report.blocks import NEGATIVE_MARK, NOTHING, ORACLE_MARK, Entry, Report, Section, Table
+from dazoo_plugin_report.blocks import NEGATIVE_MARK, NOTHING, ORACLE_MARK, OVERLAP_MARK, Entry, Report, Section, Table
 from dazoo_plugin_report.formats.figures import write_figures
 
 _ROOM, _MOST_ROWS, _LONGEST_LABEL = 150, 42, 50
@@ -25,6 +25,7 @@ _REPLACEMENTS = str.maketrans(
         "\N{MINUS SIGN}": "$-$",
         NOTHING: "--",
         ORACLE_MARK: r"$^\dagger$",
+        OVERLAP_MARK: r"$^\ddagger$",
         NEGATIVE_MARK: r"$\downarrow$",
     }
 )

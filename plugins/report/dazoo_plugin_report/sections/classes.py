@@ -3,13 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from dazoo_core import Cell, DazooError
-from dazoo_core.files import read_json
-from dazoo_core.run import CONFUSION_FILE
+from dazoo_core.records import Confusion, RunFolder
 from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table
 from dazoo_plugin_report.group import Group, Key, Values
 
@@ -18,7 +16,7 @@ _WORST_CONFUSIONS = 5
 
 
 @dataclass(frozen=True)
-class Confusion:
+class MeanConfusion:
     """The mean over runs of the percent of each class's images that got each answer."""
 
     names: Sequence[str]
@@ -38,18 +36,18 @@ def by_class(group: Group) -> Iterator[Block]:
     """Recalls, and each matrix or, with many classes, its worst entries. Clusters have no names to go by."""
     if group.setting == "clustering":
         return
-    kept = {run.folder: run.record["selection"] for run in group.done}
-    found: dict[Key, Confusion] = {}
+    kept = {run.folder: run.result.selection for run in group.done}
+    found: dict[Key, MeanConfusion] = {}
     for key in group.keys:
         cells = group.counted(series := group.series[key])
         names, percent, read = _mean_confusion(cells)
         if read:
-            oracle = series.oracle or any(kept[cell.folder]["oracle"] for cell in cells)
-            found[key] = Confusion(names, percent, oracle, series.entry.partial or read < len(cells))
+            oracle = series.oracle or any(kept[cell.folder].oracle for cell in cells)
+            found[key] = MeanConfusion(names, percent, oracle, series.entry.partial or read < len(cells))
     if not found:
         return
     about = "Percent of a class's images, averaged over runs."
-    if group.config.select and (rules := {own["rule"] for own in kept.values()}) != {group.config.select}:
+    if group.config.select and (rules := {selection.rule for selection in kept.values()}) != {group.config.select}:
         about += f" These are the checkpoints that the runs kept, by {', '.join(sorted(rules))}, whatever --select is."
     names = list(dict.fromkeys(name for own in found.values() for name in own.names))
     recalls = {key: {n: own.entry(at, at) for at, n in enumerate(own.names)} for key, own in found.items()}
@@ -71,7 +69,7 @@ def by_class(group: Group) -> Iterator[Block]:
         )
 
 
-def _worst(key: Key, confusion: Confusion) -> Iterator[Row]:
+def _worst(key: Key, confusion: MeanConfusion) -> Iterator[Row]:
     errors = np.nan_to_num(confusion.percent)
     np.fill_diagonal(errors, 0)
     labels, answers = errors.nonzero()
@@ -82,21 +80,21 @@ def _worst(key: Key, confusion: Confusion) -> Iterator[Row]:
 
 def _mean_confusion(cells: Sequence[Cell]) -> tuple[list[str], Values, int]:
     """The classes, the percentages, and how many cells' counts could be read. Runs may differ in their classes."""
-    counts: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+    counts: dict[tuple[str, ...], list[Confusion.Pairs]] = defaultdict(list)
     read = 0
     for cell in cells:
         try:
-            stored = read_json(cell.folder / CONFUSION_FILE)
+            stored = RunFolder(cell.folder).read_confusion()
         except (OSError, DazooError):  # a running grid may have moved it
             continue
-        counts[tuple(stored["classes"])] += stored["counts"].values()
+        counts[tuple(stored.classes)] += stored.counts.values()
         read += 1
     names = list(dict.fromkeys(name for own in counts for name in own))
     numbers, total = {name: at for at, name in enumerate(names)}, np.zeros((len(names), len(names)))
     for own, domains in counts.items():
         places = np.array([numbers[name] for name in own])
         for domain in domains:
-            labels, answers, images = np.array([domain["label"], domain["prediction"], domain["images"]])
+            labels, answers, images = np.array([domain.label, domain.prediction, domain.images])
             total[places[labels], places[answers]] += images / np.bincount(labels, images)[labels]
     with np.errstate(invalid="ignore"):
         return names, 100 * total / total.sum(1, keepdims=True), read

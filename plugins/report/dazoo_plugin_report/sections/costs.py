@@ -17,15 +17,15 @@ def against_cost(group: Group) -> Iterator[Block]:
     """Two charts and their table."""
     keys = [key for key in group.keys if group.entry(*key).comparable is not None]
     spent = {
-        tuple(pool.columns.values()): sum(run.record["times"]["training"] for run in pool.cells)
+        pool.key: sum(run.result.times.training for run in pool.cells)
         for among in ("checkpoint", *group.levels)
         for pool in pools(group.done, among)
     }
     seconds, millions = {}, {}
     for key in keys:
         cells = group.counted(group.series[key])
-        seconds[key] = statistics.median(spent[tuple(cell.columns.values())] for cell in cells)
-        if key[0] != CHOSEN and (parameters := cells[0].record["counts"].get("parameters")):
+        seconds[key] = statistics.median(spent[cell.key] for cell in cells)
+        if key[0] != CHOSEN and (parameters := cells[0].result.counts.parameters):
             millions[key] = parameters / 1e6
     if len(keys) < 2:
         return

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table, count, signed
-from dazoo_plugin_report.group import Group, mean_entry, task_name
+from dazoo_plugin_report.group import Group, mean_entry
 from dazoo_plugin_report.sections.scores import score_of
 
 _KEYS = ("backbone", "method", "task", "metric")
@@ -21,7 +21,7 @@ def beside(group: Group, published: Sequence[dict[str, Any]]) -> Iterator[Block]
     alone: list[Row] = []
     for entry in own:
         method = f"{entry['method']}:{entry.get('variant', 'default')}".removesuffix(":default")
-        tasks = [task_name(task) for task in ([entry] if "target" in entry else entry.get("tasks", ()))] or group.tasks
+        tasks = [_task_name(task) for task in ([entry] if "target" in entry else entry.get("tasks", ()))] or group.tasks
         task = tasks[0] if len(tasks) == 1 else f"mean of {count(len(tasks), 'task')}"
         labels = [entry["backbone"], method, task, entry["metric"]]
         aside = f"note {notes.index(entry['note']) + 1}" if entry.get("note") else ""
@@ -38,6 +38,10 @@ def beside(group: Group, published: Sequence[dict[str, Any]]) -> Iterator[Block]
         yield Table("Beside the published values", _KEYS, ["published", "ours", "difference"], paired, about)
     if alone:
         yield Table("Published values with no run here", _KEYS, ["published"], alone, about, detail=True)
+
+
+def _task_name(entry: dict[str, Any]) -> str:
+    return f"{entry['sources']} → {entry['target']}".strip()
 
 
 def _ours(group: Group, entry: dict[str, Any], method: str, tasks: Sequence[str]) -> Entry:

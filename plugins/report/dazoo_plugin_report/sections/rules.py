@@ -4,7 +4,6 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from dazoo_core.grid import method_label
 from dazoo_core.interfaces import LAST, ORACLE
 from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table, with_best
 from dazoo_plugin_report.choice import Among, Pool, pools
@@ -54,7 +53,7 @@ def _column(judged: Sequence[Pool], rules: Sequence[str]) -> list[Entry]:
 
 def winners(group: Group) -> Iterator[Block]:
     """How often each candidate won, if the report chose among runs."""
-    names = {run.folder: (run.columns["backbone"], method_label(run)) for run in group.done}
+    names = {run.folder: (run.key.backbone, run.key.method_label) for run in group.done}
     rows: list[Row] = []
     for key in group.keys:
         series = group.series[key]

@@ -2,21 +2,26 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from dazoo_core import Cell
+from dazoo_core.records import mean_score
 from dazoo_plugin_report.blocks import Block, Chart, Curve, Entry, Row, Table, count, with_best
 from dazoo_plugin_report.group import Group, mean_entry
 
 _DODGE = 0.5
 
 
-def means(group: Group) -> Iterator[Block]:
-    """The headline table and its chart."""
+def main_table(group: Group) -> Table:
+    """Each method's mean on each backbone."""
     about = f"Percent: the mean of {count(len(group.tasks), 'task')} and {count(len(group.seeds), 'seed')}"
     if len(group.seeds) > 1:
         about += " (n where fewer), ± the standard deviation over seeds of the mean over tasks"
-    yield group.cross_table("Backbones and methods", group.entry, f"{about}.", best=1)
+    return group.cross_table("Backbones and methods", group.entry, f"{about}.", best=1)
+
+
+def means(group: Group) -> Iterator[Block]:
+    """The headline table and its chart."""
+    yield main_table(group)
     entries = {key: entry for key in group.keys if (entry := group.entry(*key)).comparable is not None}
     if len(entries) > 1:
         about = "Bars are the standard deviation over seeds." * (len(group.seeds) > 1)
@@ -40,15 +45,22 @@ def dot_chart(
     return Chart(title, x_label, "", curves, legend, about, backbones, oracle=oracle)
 
 
+def by_task(group: Group) -> Table:
+    """Every task's mean, and last the mean over tasks."""
+    rows = []
+    for key in group.keys:
+        series = group.series[key]
+        tasks = zip(group.tasks, series.values, strict=True)
+        entries = [group.qualified(mean_entry(seeds[None], series.oracle), series, [task]) for task, seeds in tasks]
+        rows.append([*entries, group.entry(*key)])
+    return _by_series(group, "By task", [*group.tasks, "mean"], rows, detail=True)
+
+
 def details(group: Group) -> Iterator[Block]:
     """Every task's mean, and every metric's."""
     if len(group.tasks) > 1:
-        rows = [
-            [mean_entry(task[None], series.oracle) for task in series.values] + [series.entry]
-            for series in map(group.series.__getitem__, group.keys)
-        ]
-        yield _by_series(group, "By task", [*group.tasks, "mean"], rows, detail=True)
-    metrics = list(dict.fromkeys(name for run in group.done for own in run.record["scores"].values() for name in own))
+        yield by_task(group)
+    metrics = list(dict.fromkeys(name for run in group.done for own in run.result.scores.values() for name in own))
     if len(metrics) > 1:
         rows = [
             [mean_entry(group.values(s.cells, functools.partial(score_of, metric=m)), s.oracle) for m in metrics]
@@ -59,7 +71,7 @@ def details(group: Group) -> Iterator[Block]:
 
 def score_of(cell: Cell, metric: str) -> float | None:
     """Any metric of a cell, averaged over its targets."""
-    return replace(cell, record={"scores": cell.record["scores"], "headline": metric}).headline
+    return mean_score(cell.result.scores, metric)
 
 
 def _by_series(

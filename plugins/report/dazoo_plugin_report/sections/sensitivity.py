@@ -19,12 +19,12 @@ Variant = tuple[str, dict[str, Any], Series]
 def curves(group: Group) -> Iterator[Block]:
     """A chart and a table for each method and option."""
     variants: dict[str, list[Variant]] = defaultdict(list)
-    if any(run.columns["variant"] != "default" for run in group.done):
+    if any(run.key.variant != "default" for run in group.done):
         for (backbone, _), series in group.by_series(choose(group.runs, group.config.select, "checkpoint")).items():
             if series.entry.comparable is not None:
-                config = series.done[0].record["config"]
-                options = {key: config.get(key) for key in _RUN_OPTIONS} | config["options"]
-                variants[series.done[0].columns["method"]].append((backbone, options, series))
+                config = series.done[0].result.run_config
+                options = {key: getattr(config, key) for key in _RUN_OPTIONS} | config.options
+                variants[series.done[0].key.method].append((backbone, options, series))
     for method, own in sorted(variants.items()):
         own.sort(key=lambda variant: group.backbones.index(variant[0]))
         varied = [key for key in own[0][1] if len({json.dumps(options.get(key)) for _, options, _ in own}) > 1]
