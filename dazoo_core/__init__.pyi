@@ -4,9 +4,8 @@ from .catalogue import available as available
 from .config import GridConfig as GridConfig
 from .config import RunConfig as RunConfig
 from .data.folders import read_domain as read_domain
-from .data.folders import subfolders as subfolders
 from .data.layouts import load_dataset as load_dataset
-from .data.torch_data import from_torch as from_torch
+from .data.scanning import subfolders as subfolders
 from .errors import DazooError as DazooError
 from .errors import NotApplicableError as NotApplicableError
 from .grid.bench import bench as bench
@@ -44,6 +43,7 @@ from .plugins.extensions import bench_study as bench_study
 from .plugins.extensions import choose as choose
 from .plugins.extensions import describe as describe
 from .plugins.extensions import dry_run as dry_run
+from .plugins.extensions import from_torch as from_torch
 from .plugins.extensions import load_study as load_study
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.registry import use_plugin_file as use_plugin_file

@@ -1,6 +1,8 @@
 """What a run and a grid can be asked to do. Unknown keys are errors."""
 
+import os
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,12 +23,14 @@ from dazoo_core.settings import Setting
 __all__ = [
     "EXECUTION_OPTIONS",
     "Commas",
+    "Domains",
     "GridConfig",
     "Names",
     "Options",
     "RunConfig",
     "UserPath",
     "Values",
+    "rejoined",
     "split_commas",
     "split_pairs",
 ]
@@ -41,6 +45,24 @@ def split_commas(value: Any) -> Any:
     if isinstance(value, str):
         return tuple(part.strip() for part in value.split(",") if part.strip())
     return value if isinstance(value, list | tuple | range) else (value,)
+
+
+def rejoined(parts: Sequence[str], exists: Callable[[str], bool]) -> list[str]:
+    """Undo a split at commas where neighbouring parts, up to ten of them, form a name that exists."""
+    names, start = [], 0
+    while start < len(parts):
+        ends = range(min(len(parts), start + 10), start + 1, -1)
+        end = next((end for end in ends if exists(",".join(parts[start:end]))), start + 1)
+        names.append(",".join(parts[start:end]))
+        start = end
+    return names
+
+
+def _paths_or_names(value: Any) -> Any:
+    if isinstance(value, str):
+        parts = rejoined(value.split(","), lambda path: os.path.exists(os.path.expanduser(path.strip())))  # noqa: PTH110, PTH111
+        return tuple(filter(None, map(str.strip, parts)))
+    return tuple(os.fspath(part) if isinstance(part, os.PathLike) else part for part in split_commas(value))
 
 
 def _tune(value: Any) -> str | int:
@@ -68,6 +90,7 @@ def split_pairs(value: Any) -> Any:
 
 Commas = BeforeValidator(split_commas)
 Names = Annotated[tuple[str, ...], Commas]
+Domains = Annotated[tuple[str, ...], BeforeValidator(_paths_or_names)]
 Tune = Annotated[Literal["all", "head", "lora"] | int, PlainValidator(_tune)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Label = Annotated[str, BeforeValidator(_folded), Field(pattern=r"^[^\s/:,]+$")]
@@ -170,8 +193,8 @@ EXECUTION_OPTIONS = frozenset(
 class RunConfig(SharedConfig):
     """One training run."""
 
-    source: Names = Field(default=(), description="The labelled domains, separated by commas.")
-    target: Names = Field(min_length=1, description="The domains to do well on. Their labels only score.")
+    source: Domains = Field(default=(), description="The labelled domains, separated by commas.")
+    target: Domains = Field(min_length=1, description="The domains to do well on. Their labels only score.")
     method: Any = Field(default="source-only", description="A method as NAME or NAME:VARIANT, or a Method class.")
     variant: str | None = Field(default=None, description="A label for these options in tables.")
     options: dict[str, Any] = Field(default={}, description="The method's options.")

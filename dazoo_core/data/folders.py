@@ -1,118 +1,82 @@
 """Domains, splits and classes from a tree of folders."""
 
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from dazoo_core.data.images import IMAGE_SUFFIXES
+from dazoo_core.data.scanning import PLAIN_LEVELS, Tree, absolute, scan
 from dazoo_core.errors import DazooError, listing
-from dazoo_core.interfaces.dataset import Domain, Split, name_key, split_named
-from dazoo_core.progress import progress_bar
-
-_PLAIN_LEVELS = frozenset({"images", "image", "imgs", "img", "jpegimages"})
-_UNLABELLED = frozenset({"unlabelled", "unlabeled"})
-_CLUTTER = frozenset({"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
+from dazoo_core.interfaces.dataset import Dataset, Domain, Split, means_unlabelled, split_named
 
 
-@dataclass(frozen=True)
-class _Tree:
-    """A folder's images, and those of its folders that have any."""
+def read_domain(folder: Path, name: str | None = None, labelled: bool = True) -> Domain:
+    """Read one domain's folder.
 
-    path: Path
-    files: list[str]
-    children: list["_Tree"]
+    Args:
+        folder: Class folders, also below `images/` or `train/`, `val/` and `test/`. Loose images are unlabelled.
+        name: The domain's name. By default, the folder's.
+        labelled: If false, images at any depth count, and folders mean nothing.
 
-    @property
-    def key(self) -> str:
-        return name_key(self.path.name)
-
-    def all_files(self) -> list[str]:
-        return self.files + [file for child in self.children for file in child.all_files()]
-
-    def unwrapped(self) -> "_Tree":
-        """Past levels that mean nothing: `images`, or the folder's own name again, as unpacking leaves it."""
-        if not self.files and len(self.children) == 1:
-            (only,) = self.children
-            if only.key in _PLAIN_LEVELS or (only.key == self.key and only.children):
-                return only.unwrapped()
-        return self
-
-    def has_only_splits(self) -> bool:
-        named = [child for child in self.children if child.key not in _UNLABELLED]
-        return bool(named) and all(split_named(child.path.name) for child in named)
-
-    def holds_domains(self) -> bool:
-        """Whether its images lie two meaningful levels down, as `DOMAIN/CLASS/IMAGE`."""
-        tree = self.unwrapped()
-        inner = [child.unwrapped() for child in tree.children]
-        return not tree.files and any(child.children and not child.files for child in inner)
-
-
-def read_domain(folder: Path, name: str | None = None) -> Domain:
-    """A folder of class folders, also below `images/` or `train/`, `val/` and `test/`. Loose images are unlabelled."""
-    folder = existing_folder(folder)
-    return _domain(name or folder.name, [(_scan(folder), None)])
-
-
-def read_domains(root: Path, folders: Sequence[Path]) -> list[Domain]:
-    """The domains in some of a root's folders, as `DOMAIN/...` or `SPLIT/DOMAIN/...`."""
-    tree = _Tree(root, [], [child for folder in folders if _has_images(child := _scan(folder))]).unwrapped()
-    while len(tree.children) == 1 and tree.children[0].holds_domains() and not tree.children[0].has_only_splits():
-        tree = tree.children[0].unwrapped()
-    if not (tree.has_only_splits() and any(child.holds_domains() for child in tree.children)):
-        return [_domain(child.path.name, [(child, None)]) for child in tree.children]
-    parts: dict[str, list[tuple[_Tree, Split | None]]] = {}
-    for split in map(_Tree.unwrapped, tree.children):
-        if split.files:
-            raise DazooError(f"{split.files[0]} is in no domain. Expected images as SPLIT/DOMAIN/CLASS/IMAGE.jpg.")
-        for child in split.children:
-            parts.setdefault(child.key, []).append((child, split_named(split.path.relative_to(tree.path).parts[0])))
-    return [_domain(own[0][0].path.name, own) for _, own in sorted(parts.items())]
-
-
-def subfolders(folder: Path) -> list[Path]:
-    """The folders in a folder, sorted, without clutter."""
-    return [Path(entry.path) for entry in _entries(folder) if entry.is_dir()]
-
-
-def image_files(folder: Path, deep: bool = True) -> list[str]:
-    """The image files in a folder and, if `deep`, below it."""
-    return _scan(folder, deep).all_files() if folder.is_dir() else []
-
-
-def absolute(path: str | Path) -> Path:
-    """A full path that keeps the names of linked folders, unlike `resolve`."""
-    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
-
-
-def existing_folder(folder: Path) -> Path:
-    """The folder's full path, or an error."""
+    Example:
+        >>> len(read_domain(Path("PACS/photo")))
+        1670
+    """
     if not (folder := absolute(folder)).is_dir():
         raise DazooError(f"There is no folder {folder}. Check the path.")
-    return folder
+    tree, name = scan(folder), name or folder.name
+    if not labelled:
+        return Domain(name, tree.all_files(), ignored=tree.all_ignored())
+    if not (top := tree.unwrapped()).has_only_splits():
+        inner = Counter(key for child in top.children for key in {below.key for below in child.walk()} - {child.key})
+        if len(shared := [key for key, count in inner.items() if count > 1]) >= max(2, len(inner) / 2):
+            raise DazooError(
+                f"{folder} looks like a folder of domains: {listing((c.path.name for c in top.children), 5)} hold the "
+                f"same folders ({listing(sorted(shared), 5)}). Give one of them. If they are classes, list the images "
+                "in a manifest, or give the folder above as DATA."
+            )
+    return _domain(name, [(tree, None)])
 
 
-def _domain(name: str, parts: Sequence[tuple[_Tree, Split | None]]) -> Domain:
-    paths: list[str] = []
-    labels: list[str | None] = []
-    splits: list[Split | None] = []
-    for tree, outer in parts:
-        for files, label, split in _groups(tree.unwrapped(), outer):
-            paths += files
-            labels += [label] * len(files)
-            splits += [split] * len(files)
-    return Domain(name, paths, labels, [split or "train" for split in splits] if any(splits) else None)
+def read_domains(root: Path, leave: Collection[Path] = ()) -> Dataset:
+    """The domains in a root, as `DOMAIN/...` or `SPLIT/DOMAIN/...`, without its folders in `leave`."""
+    whole = scan(root, leave, apart=True)
+    tree = Tree(root, children=whole.children).unwrapped()
+    while len(tree.children) == 1 and tree.children[0].holds_domains() and not tree.children[0].has_only_splits():
+        tree = tree.children[0].unwrapped()
+    parts: dict[str, list[tuple[Tree, Split | None]]] = {child.path.name: [(child, None)] for child in tree.children}
+    if tree.has_only_splits() and any(child.holds_domains() for child in tree.children):
+        parts = {}
+        for split in tree.children:
+            if loose := split.unwrapped().files:
+                raise DazooError(f"{loose[0]} is in no domain. Expected images as SPLIT/DOMAIN/CLASS/IMAGE.jpg.")
+            for child in split.unwrapped().children:
+                parts.setdefault(child.key, []).append((child, split_named(split.path.name)))
+    domains = [_domain(trees[0][0].path.name, trees) for _, trees in sorted(parts.items())]
+    rest = whole.all_ignored() | dict.fromkeys(whole.files, "in no domain's folder")
+    placed = {path for domain in domains for path in domain.ignored}
+    return Dataset(root.name, domains, ignored={path: why for path, why in rest.items() if path not in placed})
 
 
-def _groups(tree: _Tree, split: Split | None) -> Iterator[tuple[list[str], str | None, Split | None]]:
+def _domain(name: str, parts: Sequence[tuple[Tree, Split | None]]) -> Domain:
+    groups = [group for tree, split in parts for group in _groups(tree.unwrapped(), split)]
+    has_splits = any(split for _, _, split in groups)
+    return Domain(
+        name,
+        [path for files, _, _ in groups for path in files],
+        [label for files, label, _ in groups for _ in files],
+        [split or "train" for files, _, split in groups for _ in files] if has_splits else None,
+        ignored={path: why for tree, _ in parts for path, why in tree.all_ignored().items()},
+    )
+
+
+def _groups(tree: Tree, split: Split | None) -> Iterator[tuple[list[str], str | None, Split | None]]:
     """Runs of images with their class and split."""
     yield tree.files, None, split
     by_split = split is None and tree.has_only_splits()
     if not by_split:
         _check_classes(tree)
     for child in tree.children:
-        if child.key in _UNLABELLED:
+        if means_unlabelled(child.path.name):
             yield child.all_files(), None, split
         elif by_split:
             yield from _groups(child.unwrapped(), split_named(child.path.name))
@@ -120,11 +84,11 @@ def _groups(tree: _Tree, split: Split | None) -> Iterator[tuple[list[str], str |
             yield child.all_files(), child.path.name, split
 
 
-def _check_classes(tree: _Tree) -> None:
+def _check_classes(tree: Tree) -> None:
     """Refuse to take for a class what looks like a level of the layout."""
     nested = [child for child in tree.children if child.children and not child.files]
     splits = [child for child in tree.children if split_named(child.path.name)]
-    levels = [child for child in tree.children if child.key in _PLAIN_LEVELS]
+    levels = [child for child in tree.children if child.key in PLAIN_LEVELS]
     levels = [child for child in levels if child.key != "image" or child in nested]  # it may well be a class
     # A lone `train` among classes is a vehicle, unless it alone has folders inside.
     if len(splits) > 1 or (splits and nested == splits):
@@ -135,37 +99,3 @@ def _check_classes(tree: _Tree) -> None:
             f"In {tree.path}, {listing(child.path.name for child in levels)} lies beside {listing(others, 5)}, so it "
             "is unclear which folders are classes. Move the ones that are not, or list the images in a manifest."
         )
-
-
-def _has_images(tree: _Tree) -> bool:
-    return bool(tree.files or tree.children)
-
-
-def _scan(folder: Path, deep: bool = True, above: tuple[tuple[int, int], ...] = ()) -> _Tree:
-    stat = folder.stat()
-    if (here := (stat.st_dev, stat.st_ino)) in above:  # a link back up would list the same images again and again
-        return _Tree(folder, [], [])
-    files, folders = [], []
-    for entry in _entries(folder):
-        if entry.is_dir():
-            folders += [Path(entry.path)] * deep
-        elif entry.name.lower().endswith(IMAGE_SUFFIXES):
-            files.append(entry.path)
-        elif entry.is_symlink() and not Path(entry.name).suffix and not Path(entry.path).exists():
-            raise DazooError(f"The link {entry.path} leads nowhere. Repair or remove it.")
-    children = []
-    if folders:
-        with progress_bar(f"Listing {folder.name}", len(folders)) as advance:
-            for inner in folders:
-                children.append(_scan(inner, deep, (*above, here)))
-                advance(1)
-    return _Tree(folder, files, list(filter(_has_images, children)))
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            kept = [entry for entry in entries if not entry.name.startswith(".") and entry.name not in _CLUTTER]
-    except PermissionError:
-        raise DazooError(f"The folder {folder} may not be read. Change its permissions, or move it away.") from None
-    return sorted(kept, key=lambda entry: entry.name)

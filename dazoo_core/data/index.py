@@ -4,6 +4,7 @@ import io
 import os
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import xxhash
@@ -17,6 +18,7 @@ from dazoo_core.interfaces.dataset import Domain
 from dazoo_core.progress import progress_bar
 
 UNREADABLE = b"!" * KEY_BYTES
+SKIPPED = "unreadable images"
 MAX_FILE_BYTES = 10**9
 _BLOCK = 64
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
@@ -80,6 +82,13 @@ def unreadable_images(domain: Domain, keys: Array, limit: int | None = None) -> 
     return found
 
 
+def readable(domain: Domain) -> Domain:
+    """The domain without the images that cannot be read. Each of those is in its `ignored`, with the cause."""
+    keys = content_keys(domain)
+    skipped = dict.fromkeys(unreadable_images(domain, keys), SKIPPED)
+    return replace(domain.subset(np.flatnonzero(keys != UNREADABLE).tolist()), ignored={**domain.ignored, **skipped})
+
+
 def verified_keys(domain: Domain) -> Array:
     """`content_keys`, or an error that names the images that cannot be read."""
     if not len(domain):
@@ -87,7 +96,7 @@ def verified_keys(domain: Domain) -> Array:
     keys = content_keys(domain)
     if count := int((keys == UNREADABLE).sum()):
         raise DazooError(
-            f"{count} of the images in {domain.name!r} cannot be read. Repair or remove them: "
+            f"{count} of the images in {domain.name!r} cannot be read. Repair them, or add --skip-unreadable: "
             f"{listing(unreadable_images(domain, keys, 20), 20)}{' and more' if count > 20 else ''}"
         )
     return keys

@@ -1,16 +1,26 @@
 """From a data set and a choice of domains to one table of classes and the images of each role."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from dazoo_core.config import RunConfig
+from dazoo_core.config import RunConfig, rejoined
 from dazoo_core.data.protocols import USUAL_SHOTS, move_shots
 from dazoo_core.data.samples import NO_LABEL, TEST, TRAIN, VALIDATION, Samples
 from dazoo_core.data.store import Array
 from dazoo_core.errors import DazooError, listing, unknown_name
-from dazoo_core.interfaces.dataset import ClassSplit, Dataset, Domain, name_key
+from dazoo_core.interfaces.dataset import (
+    ClassSplit,
+    Dataset,
+    Domain,
+    match_names,
+    means_unlabelled,
+    name_key,
+    spellings,
+)
 from dazoo_core.progress import note
 from dazoo_core.settings import OPEN_SETTINGS
 
@@ -82,10 +92,11 @@ def resolve_task(
     if dataset.new_classes and config.setting not in ("closed-set", "generalization", "source-free"):
         raise DazooError(f"{dataset.name} has no {config.setting} task: its targets share no class with its sources.")
     if config.setting == "clustering":
-        table, source_numbers, target_numbers = _cluster_tables(config, sources, targets)
+        table, source_numbers, target_numbers = _cluster_tables(config, sources + targets)
     else:
         table, source_numbers, target_numbers = _class_tables(dataset, config, sources, targets, classes)
-    source = Samples.of(sources, [keys(d) for d in sources], [_numbers(d, source_numbers) for d in sources])
+    unlabelled = NO_LABEL if config.setting == "clustering" else _LEFT_OUT
+    source = Samples.of(sources, [keys(d) for d in sources], [_numbers(d, source_numbers, unlabelled) for d in sources])
     target = Samples.of(targets, [keys(d) for d in targets], [_numbers(d, target_numbers) for d in targets])
     source = source[(source.labels != _LEFT_OUT) & (source.splits != TEST)]
     target = target[target.labels != _LEFT_OUT]
@@ -108,17 +119,22 @@ def resolve_task(
 
 
 Numbers = dict[str, int]
-"""From the `name_key` of a class to its number. A class that is absent is left out of the task."""
+"""From a class's name to its number, or to `_LEFT_OUT`."""
 
 
-def class_names(domains: Iterable[Domain]) -> dict[str, str]:
-    """The domains' classes, from `name_key` to one spelling, sorted."""
-    names = {label for domain in domains for label in set(domain.labels or ()) if label is not None}
-    return dict(sorted({name_key(name): name for name in sorted(names, reverse=True)}.items()))
+def class_names(domains: Iterable[Domain]) -> list[str]:
+    """The domains' classes, sorted. Spellings of a name are one class, unless one domain has several of them."""
+    names, crowded = defaultdict[str, set[str]](set), set()
+    for domain in domains:
+        for key, spelled in spellings(domain.labels or ()).items():
+            names[key] |= spelled
+            crowded |= {key} if len(spelled) > 1 else set()
+    return [name for key in sorted(names) for name in sorted(names[key])[: None if key in crowded else 1]]
 
 
 def _domains(dataset: Dataset, names: Sequence[str], as_given: bool = False) -> list[Domain]:
-    found = {(domain := dataset.domain(name)).name: domain for name in names}
+    keys = {name_key(domain.name) for domain in dataset.domains}
+    found = {(domain := dataset.domain(name)).name: domain for name in rejoined(names, lambda n: name_key(n) in keys)}
     return [found[name] for name in (found if as_given else sorted(found))]
 
 
@@ -130,81 +146,85 @@ def _shared_images(source: Samples, target: Samples) -> int:
     return int(shared.sum())
 
 
-def _numbers(domain: Domain, numbers: Numbers) -> Array:
-    if domain.labels is None:
-        return np.full(len(domain), NO_LABEL)
-    by_name = {
-        name: NO_LABEL if name is None else numbers.get(name_key(name), _LEFT_OUT) for name in set(domain.labels)
-    }
-    return np.array([by_name[name] for name in domain.labels], np.int64)
+def _numbers(domain: Domain, numbers: Numbers, unlabelled: int = NO_LABEL) -> Array:
+    labels = domain.labels or [None] * len(domain)
+    by_name = {None: unlabelled} | {label: numbers[name] for label, name in match_names(labels, numbers).items()}
+    return np.array([by_name.get(label or None, _LEFT_OUT) for label in labels], np.int64)
 
 
-def _cluster_tables(
-    config: RunConfig, sources: list[Domain], targets: list[Domain]
-) -> tuple[tuple[str, ...], Numbers, Numbers]:
-    found = class_names(sources + targets)
-    count = config.clusters or len(found)
-    if count < 2:
+def _unmatched(domains: Sequence[Domain], classes: Sequence[str]) -> list[str]:
+    labels = [set(filter(None, domain.labels or ())) for domain in domains]
+    return sorted({name for names in labels for name in names - match_names(names, classes).keys()})
+
+
+def _cluster_tables(config: RunConfig, domains: list[Domain]) -> tuple[tuple[str, ...], Numbers, Numbers]:
+    found = class_names(domains)
+    if (count := config.clusters or len(found)) < 2:
         raise DazooError("The data has no class folders to count. Say how many clusters with --clusters K.")
     table = tuple(f"cluster-{number}" for number in range(count))
-    return table, dict.fromkeys(found, NO_LABEL), {key: number for number, key in enumerate(found)}
+    return table, dict.fromkeys(found, NO_LABEL), {name: number for number, name in enumerate(found)}
+
+
+def _check_labelled(source: Domain) -> None:
+    """A source's folder of unlabelled images is left out. Any other image without a class is an oversight."""
+    labels = source.labels or [None] * len(source)
+    has_labels = any(labels)
+    for path in (path for path, label in zip(source.paths, labels, strict=True) if not label):
+        if not (has_labels and any(map(means_unlabelled, Path(path).parent.parts))):
+            raise DazooError(
+                f"The source {source.name!r} has images without a class (the first: {path}). Give each a class folder "
+                "or a label in a `label` column, or use this domain as the target."
+                + (f" Ignored there: {listing(source.ignored, 5)}." if source.ignored else "")
+            )
 
 
 def _class_tables(
     dataset: Dataset, config: RunConfig, sources: list[Domain], targets: list[Domain], saved: Sequence[str] | None
 ) -> tuple[tuple[str, ...], Numbers, Numbers]:
-    for domain in sources:
-        if domain.labels is None or None in domain.labels:
-            example = domain.paths[domain.labels.index(None) if domain.labels else 0] if len(domain) else "none"
-            raise DazooError(
-                f"The source {domain.name!r} has images without a class (the first: {example}). "
-                "Give each a class folder or a label, or use this domain as the target."
-            )
-    declared = saved or dataset.classes
-    table = {name_key(name): name for name in declared} if declared else class_names(sources)
-    in_target = class_names(targets)
-    if strays := {key: name for key, name in class_names(sources).items() if key not in table}:
-        raise DazooError(f"{dataset.name} has no class {listing(strays.values())}. Remove or rename its folder.")
-    split = _class_split(dataset, config.known, table)
-    kept = {name_key(name) for name in split.known} or set(table)
-    if config.setting in OPEN_SETTINGS:
-        if saved and kept != set(table):
-            raise DazooError(f"The saved run knows {listing(saved)}, which --known cannot change. Drop --known.")
-        table = {key: name for key, name in table.items() if key in kept}
-        if UNKNOWN in table:
-            raise DazooError("In an open-set task no source class may be named 'unknown'. Leave it out of --known.")
+    for source in sources:
+        _check_labelled(source)
+    every = list(saved or dataset.classes or class_names(sources))
+    if strays := _unmatched(sources, every):
+        raise DazooError(f"{dataset.name} has no class {listing(strays)}. Remove or rename its folder.")
+    extra, split = _unmatched(targets, every), _class_split(dataset, config.known, every)
+    kept, is_open = set(split.known or every), config.setting in OPEN_SETTINGS
+    table = tuple(name for name in every if name in kept or not is_open)
+    if saved and len(table) < len(every):
+        raise DazooError(f"The saved run knows {listing(saved)}, which --known cannot change. Drop --known.")
+    if is_open and UNKNOWN in map(name_key, table):
+        raise DazooError("In an open-set task no source class may be named 'unknown'. Leave it out of --known.")
     if len(table) < 2:
         raise DazooError(
-            f"Training needs two or more classes, but the source has only: {listing(table.values())}. "
+            f"Training needs two or more classes, but the source has only: {listing(table)}. "
             "Expected images as DOMAIN/CLASS/IMAGE.jpg."
         )
-    numbers = {key: number for number, key in enumerate(table)}
-    extra = {key: name for key, name in in_target.items() if key not in table}
+    numbers = dict.fromkeys(every, _LEFT_OUT) | {name: number for number, name in enumerate(table)}
     if dataset.new_classes:
-        if sources and len(extra) < len(in_target):
+        if sources and match_names(class_names(targets), every):
             raise DazooError(
                 f"The target shares classes with the sources, which {dataset.name} does not allow. "
                 f"Its tasks are: {listing(dataset.tasks)}."
             )
-        return tuple(table.values()), numbers, dict.fromkeys(in_target, len(table))
-    if config.setting in OPEN_SETTINGS:
-        unknown = extra if split.unknown is None else map(name_key, split.unknown)
-        absent = dict.fromkeys(map(name_key, split.source_only), _LEFT_OUT)
-        return tuple(table.values()), numbers, dict.fromkeys(unknown, len(table)) | numbers | absent
-    if extra:
+        return table, numbers, dict.fromkeys([*every, *extra], len(table))
+    if extra and not is_open:
         raise DazooError(
-            f"The target has classes that no source has: {listing(extra.values())}. "
-            "Rename them if they are source classes, or use --setting open-set. "
+            f"The target has classes that no source has: {listing(extra)}. "
+            f"Rename them if they are source classes ({listing(every, 5)}), or use --setting open-set. "
             "Folders that are not classes can go into one named `unlabelled`."
         )
-    return tuple(table.values()), numbers, {key: numbers[key] for key in kept}
+    others = [name for name in (*every, *extra) if name not in kept]
+    unknown = () if not is_open else others if split.unknown is None else match_names(others, split.unknown)
+    absent = match_names(every, split.source_only if is_open else ())
+    return table, numbers, numbers | dict.fromkeys([*others, *absent], _LEFT_OUT) | dict.fromkeys(unknown, len(table))
 
 
-def _class_split(dataset: Dataset, known: Sequence[str], table: dict[str, str]) -> ClassSplit:
+def _class_split(dataset: Dataset, known: Sequence[str], classes: Sequence[str]) -> ClassSplit:
+    """The split that `--known` names or lists, with the known classes spelled as in `classes`."""
     named = {name_key(name): split for name, split in dataset.class_splits.items()}
+    keys = set(map(name_key, classes))
     split = named.get(name_key(known[0])) if len(known) == 1 else None
-    split = split or ClassSplit(known)
-    for name in split.known:
-        if name_key(name) not in table:
-            raise unknown_name("class in --known", name, [*table.values(), *dataset.class_splits])
-    return split
+    split = split or ClassSplit(rejoined(known, lambda name: name_key(name) in keys))
+    matched = {name: found for name in split.known for found in match_names([name], classes).values()}
+    for name in sorted(set(split.known) - matched.keys()):
+        raise unknown_name("class in --known", name, [*classes, *dataset.class_splits])
+    return replace(split, known=list(matched.values()))

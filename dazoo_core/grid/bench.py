@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dazoo_core.config import GridConfig, RunConfig
-from dazoo_core.data.torch_data import with_data_objects
+from dazoo_core.data.layouts import with_data_objects
 from dazoo_core.errors import DazooError, NotApplicableError
 from dazoo_core.files import hold_folder, remove_partial_files, says_disk_is_full, written_together
 from dazoo_core.grid.cells import grid_cells

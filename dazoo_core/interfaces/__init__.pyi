@@ -1,6 +1,8 @@
 # The public names of `dazoo_core.interfaces`, each imported on first use.
 from .augmentation import AUGMENTATIONS as AUGMENTATIONS
 from .dataset import Split as Split
+from .dataset import match_names as match_names
+from .dataset import means_unlabelled as means_unlabelled
 from .dataset import name_key as name_key
 from .dataset import split_named as split_named
 from .method import Forward as Forward

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from PIL import Image
@@ -16,13 +17,48 @@ _SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
     "val": ("val", "valid", "validation", "crossval", "dev"),
     "test": ("test", "testing"),
 }
+# What labelling tools and people call the folder of images that have no class yet.
+_UNLABELLED = re.compile(r"-?((un|not|non)(label+ed|annotated|sorted|tagged|categori[sz]ed)|(no|to|without)labels?)")
 
 
 def name_key(name: str) -> str:
-    """What is compared when names are matched: letter case, width and separators do not count."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    # A separator between digits, or a leading sign, carries meaning: 1-2 is not 12, and -1 is not 1.
-    return re.sub(r"(?<=\D)[\s_-]+|(?<=\d)[\s_-]+(?!\d)", "", re.sub(r"[\s_-]+", "-", folded.strip()))
+    """What is compared when names are matched: letter case, width and separators do not count, and 1.0 is 1."""
+    folded = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFKC", name).casefold().strip())
+    # A separator between digits or at either end carries meaning: 1-2 is not 12, -1 is not 1, and A- is not A.
+    return re.sub(r"(?<=\D)-(?=.)|(?<=\d)-(?=\D)", "", re.sub(r"[\s_-]+", "-", folded))
+
+
+def spellings(names: Iterable[str | None]) -> dict[str, set[str]]:
+    """The different names under each `name_key`. The two ways to encode an accent are one name."""
+    found = defaultdict(set)
+    for name in filter(None, set(names)):
+        found[name_key(name)].add(unicodedata.normalize("NFC", name))
+    return dict(found)
+
+
+def match_names(names: Iterable[str | None], classes: Iterable[str]) -> dict[str, str]:
+    """The class that each of one domain's labels means, for those that mean one.
+
+    Another spelling matches only if neither side has two such spellings: `A` and `a` in one place are two classes.
+
+    Example:
+        >>> match_names(["Back Pack", "A", "a"], ["backpack", "a"])
+        {'Back Pack': 'backpack', 'a': 'a'}
+    """
+    labels, exact = sorted(filter(None, set(names))), {unicodedata.normalize("NFC", name): name for name in classes}
+    given, known, found = spellings(labels), spellings(exact), {}
+    for name in labels:
+        key, spelled = name_key(name), unicodedata.normalize("NFC", name)
+        if len(known.get(key, ())) == 1 == len(given[key]):
+            (spelled,) = known[key]
+        if spelled in exact:
+            found[name] = exact[spelled]
+    return found
+
+
+def means_unlabelled(name: str) -> bool:
+    """Whether a folder or a cell of that name, such as `unlabelled` or `no_label`, stands for no class."""
+    return bool(_UNLABELLED.fullmatch(name_key(name)))
 
 
 def split_named(name: str) -> Split | None:
@@ -46,9 +82,21 @@ class Domain:
     """Returns the image at an index, for images that are not files."""
     columns: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """Further facts about each image, such as its camera, for metrics that need labels."""
+    ignored: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """What its reader passed over, from a path to the reason, such as `files that are not images`."""
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    def subset(self, rows: Sequence[int]) -> "Domain":
+        """The domain with only the images at these indices."""
+        read, given = self.reader, {"paths": self.paths, "labels": self.labels, "splits": self.splits}
+        return replace(
+            self,
+            **{name: values and [values[row] for row in rows] for name, values in given.items()},  # type: ignore[arg-type]
+            reader=(lambda at: read(rows[at])) if read else None,
+            columns={name: [values[row] for row in rows] for name, values in self.columns.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -84,6 +132,8 @@ class Dataset:
     """The benchmark's own tasks, as `--tasks` takes them, if they are not every pair of domains."""
     new_classes: bool = False
     """True if a target shares no class with the sources, as in retrieval. Only `metrics` are then reported."""
+    ignored: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """As for a `Domain`, what was passed over outside the domains."""
 
     def domain(self, name: str) -> Domain:
         """The domain of that name or abbreviation."""

@@ -120,8 +120,7 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
         config = config.model_copy(update={"head_init": "text"})
     method = extension("without_neck")(config) if config.head_init else choose_method(config, inherited)
     dataset = workspace.dataset(config)
-    for name in (*config.source, *config.target):
-        dataset.domain(name)
+    task_domains(dataset, config)
     needs = method_needs(method, config)
     augment = (config.augment or (dataset.augment if config.tune in TUNES_ON_PIXELS else "none")).lower()
     if augment not in AUGMENTATIONS:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from dazoo_core.config import RunConfig
-from dazoo_core.data.folders import absolute, image_files
-from dazoo_core.data.images import IMAGE_SUFFIXES, in_threads
+from dazoo_core.data.images import in_threads
 from dazoo_core.data.inputs import Pipeline, block_size, blocks
 from dazoo_core.data.layouts import load_dataset, load_images
 from dazoo_core.data.samples import NO_LABEL, Samples
+from dazoo_core.data.scanning import absolute
 from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import resolve_task
 from dazoo_core.errors import DazooError
@@ -40,17 +40,18 @@ class Prediction(NamedTuple):
 
 def predict(
     run: str | Path | Model,
-    images: str | Path | Dataset | Sequence[str | Path],
+    images: Any,
     out: str | Path | None = None,
     device: str = "auto",
 ) -> list[Prediction]:
     """Predict for image files, folders of them at any depth, lists or manifests. With `out`, also write a CSV file."""
-    inputs: Sequence[str | Path | Dataset] = [images] if isinstance(images, str | Path | Dataset) else images
+    is_several = isinstance(images, list | tuple) and all(isinstance(i, str | Path | Dataset | Domain) for i in images)
+    inputs = images if is_several else [images]
     if not inputs:
         raise DazooError("No images given. Give image files, or a folder of them.")
     if out:
         _check_out(absolute(out))
-    domains = [domain for given in inputs for domain in _as_domains(given)]
+    domains = [domain for given in inputs for domain in load_images(given, labelled=False).domains]
     model = run if isinstance(run, Model) else load(run)
     samples = Samples.of(domains, [_in_order(d) for d in domains], [np.full(len(d), NO_LABEL) for d in domains])
     answered = model.answers(model_outputs(model, samples, device, keep_features=False).probabilities)
@@ -65,7 +66,7 @@ def predict(
 
 def evaluate(
     run: str | Path | Model,
-    labelled: str | Path | Dataset,
+    labelled: Any,
     device: str = "auto",
     *,
     target: str | Sequence[str] = (),
@@ -120,15 +121,3 @@ def _check_out(out: Path) -> None:
 def _in_order(domain: Domain) -> Array:
     """Keys that keep the images as listed, without reading them."""
     return np.arange(len(domain))
-
-
-def _as_domains(given: str | Path | Dataset) -> Sequence[Domain]:
-    if not isinstance(given, Dataset):
-        path = absolute(given)
-        if path.is_dir():
-            if not (files := image_files(path)):
-                raise DazooError(f"There are no images in {path}. Give image files, or a folder of them.")
-            return [Domain(path.name, files)]
-        if path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES:
-            return [Domain(path.parent.name, [str(path)])]
-    return [replace(domain, splits=None) for domain in load_images(given).domains]

@@ -41,7 +41,7 @@ def write_outcome(
     if confusion := {name: _confusion(part) for name, part in scored_parts(task, outputs)}:
         given = classes = [*task.classes, UNKNOWN]
         if plan.config.setting == "clustering":
-            classes = list(class_names([*task.source.origins, *task.target.origins]).values())
+            classes = class_names([*task.source.origins, *task.target.origins])
         write_json(folder.confusion, Confusion(classes=classes, answers=given, counts=confusion).model_dump())
     result = Result(
         **dict(plan.record) | {"status": "done"},

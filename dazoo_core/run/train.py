@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from dazoo_core.config import RunConfig
-from dazoo_core.data.torch_data import with_data_objects
+from dazoo_core.data.layouts import with_data_objects
 from dazoo_core.errors import DazooError, listing
 from dazoo_core.files import hold_folder
 from dazoo_core.nn.parallel import world_size

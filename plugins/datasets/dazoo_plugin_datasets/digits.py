@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_readers.lists import list_entries
 from numpy.typing import NDArray
 from PIL import Image
 
 from dazoo_core import DazooError, Domain
-from dazoo_core.data import image_files, list_entries
+from dazoo_core.data import image_files
 from dazoo_core.interfaces import Split
 from dazoo_plugin_datasets.benchmark import Part, Place
-from dazoo_plugin_datasets.folders import Row, class_folders, from_rows, list_file, subset
+from dazoo_plugin_datasets.folders import Row, class_folders, from_rows, list_file
 
 SPLITS: tuple[Split, ...] = ("train", "test")
 DIGIT_FIVE_IMAGES = {"train": 25_000, "test": 9_000}
@@ -46,7 +47,7 @@ def digit_five(place: Place, part: Part) -> Domain | None:
     order = np.random.RandomState(0).permutation(len(domain))  # this generator's stream never changes
     splits = np.array(domain.splits)[order]
     drawn = [order[splits == split][: DIGIT_FIVE_IMAGES.get(split)] for split in set(domain.splits)]
-    return subset(domain, np.sort(np.concatenate(drawn)).tolist())
+    return domain.subset(np.sort(np.concatenate(drawn)).tolist())
 
 
 def _label_in_name(place: Place, part: Part) -> Domain | None:

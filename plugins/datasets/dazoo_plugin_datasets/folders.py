@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dazoo_plugin_readers.lists import list_entries
+
 from dazoo_core import DazooError, Domain, load_dataset, read_domain
-from dazoo_core.data import list_entries
 from dazoo_core.interfaces import Split, name_key
 from dazoo_core.progress import note
 from dazoo_plugin_datasets import classes
@@ -30,18 +31,6 @@ def from_rows(name: str, rows: Sequence[Row]) -> Domain:
     return Domain(name, [row[0] for row in rows], [row[1] for row in rows], [row[2] for row in rows])
 
 
-def subset(domain: Domain, rows: Sequence[int]) -> Domain:
-    """Some of a domain's images."""
-    read = domain.reader
-    return Domain(
-        domain.name,
-        [domain.paths[at] for at in rows],
-        [domain.labels[at] for at in rows] if domain.labels else None,
-        [domain.splits[at] for at in rows] if domain.splits else None,
-        (lambda at: read(rows[at])) if read else None,
-    )
-
-
 def list_file(place: Place, *stems: str) -> Path | None:
     """A list, wherever the libraries keep theirs."""
     return place.inside("image_list", "splits", "txt").file(*(f"{stem}.txt" for stem in stems))
@@ -52,8 +41,19 @@ def class_folders(place: Place, part: Part) -> Domain | None:
     if folder := place.folder(*part.spellings):
         return read_domain(Place([folder]).folder("images") or folder, part.name)
     if file := list_file(place, *part.spellings):
-        return replace(load_dataset(file).domains[0], name=part.name)
+        return _listed_folder(place, part, file)
     return None
+
+
+def _listed_folder(place: Place, part: Part, file: Path) -> Domain:
+    """A published list may start with its author's folders. The domain's folder and all below it must still fit."""
+    tails = [path.replace("\\", "/").strip("/").split("/") for path in list_entries(file)[0]]
+    for start in range(len(tails[0]) - 2):
+        for root in place.roots:
+            paths = [str(root.joinpath(*tail[start:])) for tail in tails] if (root / tails[0][start]).is_dir() else []
+            if paths and Path(paths[0]).exists():
+                return Domain(part.name, paths, [tail[-2] for tail in tails])
+    return replace(load_dataset(file).domains[0], name=part.name)
 
 
 def unsplit(place: Place, part: Part) -> Domain | None:
@@ -66,7 +66,7 @@ def office_caltech(place: Place, part: Part) -> Domain | None:
     if not (domain := class_folders(place, part)):
         return None
     others = set(map(name_key, classes.OFFICE31)) - set(map(name_key, classes.OFFICE_CALTECH))
-    return subset(domain, [at for at, label in enumerate(domain.labels or ()) if name_key(label or "") not in others])
+    return domain.subset([at for at, label in enumerate(domain.labels or ()) if name_key(label or "") not in others])
 
 
 def pacs(place: Place, part: Part) -> Domain | None:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from dazoo_plugin_readers.lists import list_entries
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dazoo_core
 from dazoo_core import DazooError, load_dataset
-from dazoo_core.data import list_entries
 from dazoo_core.testing import first_difference, toy_dataset, write_folders
 
 NUMBERS = {"columns": 0, "bars": 1, "checks": 2}
@@ -91,7 +91,7 @@ LAYOUTS = {
     "loose lists": lists(PLAIN, "{domain}.txt", "{back}\t{number}\r"),
     "two label orders": lists(PLAIN, "{domain}.txt", "{path} {other}"),
     "inner lists": lists(PLAIN, "{domain}/image_list.txt", "{inner} {number}"),
-    "another machine": lists(PLAIN, "{domain}.txt", "/home/author/data/{path} {number}"),
+    "list files in list": lists(PLAIN, "list/{domain}.txt"),
     "named labels": lists("all/{at}.png", "{domain}.txt", "{path} {label}"),
     "list paths": lists(PLAIN, "{domain}.txt", as_paths=True),
     "csv": manifest("all.csv"),

@@ -6,6 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
+from dazoo_plugin_readers.tables import read_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -43,7 +44,8 @@ SAVED = {
     "blank rows": lambda text: "\n" + text.replace("\n", "\n,,\n\n"),
     "title": lambda text: "Image, by hand; 2024,,\n,,\n" + text,
     "backslashes": lambda text: text.replace("/", "\\"),
-    "another machine": lambda text: text.replace("toy/", "C:\\Users\\me\\toy\\"),
+    "names without a suffix": lambda text: text.replace(".png", ""),
+    "a labelling tool's header": lambda text: text.replace("path,label", "image,choice"),
     "spaces": lambda text: text.replace(",", " , "),
     "quotes": lambda text: "".join(f'"{line}"\n'.replace(",", '","') for line in text.splitlines()),
     "empty columns": lambda text: "".join(f",{line},,\n" for line in text.splitlines()),
@@ -119,4 +121,5 @@ def test_any_label_survives_any_separator_and_column_order(root, labels, order, 
     writer = csv.DictWriter(text, order, delimiter=separator)
     writer.writeheader()
     writer.writerows({"path": "toy/red/bars/0.png", "label": label, "domain": "red"} for label in labels)
-    assert read(root, text.getvalue())[0].labels == labels
+    (root / "table.csv").write_text(text.getvalue(), "utf-8", newline="")
+    assert read_table(root / "table.csv", ("path", "label"))["label"] == labels

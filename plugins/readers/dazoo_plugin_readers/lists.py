@@ -8,20 +8,22 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from dazoo_core.data.folders import subfolders
-from dazoo_core.data.images import IMAGE_SUFFIXES
-from dazoo_core.data.listed import locate, open_text
-from dazoo_core.errors import DazooError, listing
-from dazoo_core.interfaces.dataset import Domain, Split, name_key, split_named
+from dazoo_core import DazooError, Domain, subfolders
+from dazoo_core.data import IMAGE_SUFFIXES
+from dazoo_core.errors import listing
+from dazoo_core.interfaces import Split, means_unlabelled, name_key, split_named
+from dazoo_plugin_readers.labels import check_labels, check_spellings
+from dazoo_plugin_readers.paths import LIST_FOLDERS, locate
+from dazoo_plugin_readers.tables import HEAD_LINES, open_text
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
-_LIST_FOLDERS = frozenset({"imagelist", "imagelists", "lists", "splits"})
-_HEAD_LINES = 50
 _IMAGE = "|".join(suffix[1:] for suffix in IMAGE_SUFFIXES)
 _ENTRY = r"""["']?(.*\.(?:{}))["']?(?:[\s,;|]+["']?(.*?)["']?[\s,;|]*)?"""
 _IMAGE_ENTRY = re.compile(_ENTRY.format(_IMAGE), re.IGNORECASE)
 # Any other file is listed too, so that it is named if it cannot be read.
 _FILE_ENTRY = re.compile(_ENTRY.format(r"[a-z]\w{1,3}"), re.IGNORECASE)
+# So is a name with no suffix or an odd one, such as `cat/download 3` or `cat/1.jpg?w=800 3`.
+_ANY_ENTRY = re.compile(r"(\S+|.*[/\\].*?)[\s,;|]+(-?\d+)")
 _NUMBER = re.compile(r"\d+(?:\.0*)?")
 _NAME_AND_SPLIT = re.compile(r"(.+?)[\s_.-]+([a-z]+)(?:_kfold)?", re.IGNORECASE)
 
@@ -29,33 +31,54 @@ _Part = tuple[list[str], list[str | None], Split | None]
 """One list's paths and labels, and its split."""
 
 
-def list_entries(file: Path) -> tuple[list[str], list[str | None]]:
-    """A list's paths and labels, as written. Comments, blank lines and a title or header are passed over."""
+def list_entries(file: Path, titles: list[str] | None = None) -> tuple[list[str], list[str | None]]:
+    """A list's paths and labels, as written. Comments and blank lines are passed over, and `titles` gets a title."""
     paths: list[str] = []
     labels: list[str | None] = []
     shared: dict[str | None, str | None] = {"": None, "-1": None}
     with open_text(file) as text:
         for number, line in enumerate(map(str.strip, text), 1):
-            if not line.strip(",;") or (line[0] == "#" and (line[1:2] in " #" or not _IMAGE_ENTRY.fullmatch(line))):
-                continue
-            if entry := _IMAGE_ENTRY.fullmatch(line) or (paths and _FILE_ENTRY.fullmatch(line)):
-                paths.append(entry[1])
-                labels.append(shared.setdefault(entry[2], entry[2]))
-            elif paths or number > _HEAD_LINES or re.search(r"[/\\].*\.[a-z]\w{1,3}\s+\d+$", line):
-                raise DazooError(f"Line {number} of {file} is not `PATH LABEL` with an image's path: {line[:80]!r}.")
+            path, _, label = line.rpartition(" ")
+            # Nearly every line is as plain as this, which takes a third of the time that the patterns do.
+            if not (label.isdecimal() and path.endswith((".jpg", ".png")) and path[0] not in "#\"'"):
+                if not line.strip(",;") or (line[0] == "#" and (line[1:2] in " #" or not _IMAGE_ENTRY.fullmatch(line))):
+                    continue
+                if not (entry := _entry(line, is_first=not paths)):
+                    if paths or number > HEAD_LINES:
+                        raise DazooError(f"Line {number} of {file} is not `PATH LABEL`: {line[:80]!r}.")
+                    if titles is not None:
+                        titles.append(repr(line[:80]))
+                    continue
+                path, label = entry.groups()
+            paths.append(path)
+            labels.append(shared.setdefault(label, label))
     if not paths:
         raise DazooError(f"{file} lists no images. Write one `PATH LABEL` on each line.")
-    if several := next((label for label in shared if label and re.fullmatch(r"\d+([\s,;]+\d+)+", label)), None):
+    if several := next((text for text in shared if text and re.fullmatch(r"\d+([\s,;]+\d+)+", text)), None):
         raise DazooError(f"{file} has several labels on a line ({several!r}). Keep one label for each image.")
+    if unlabelled := {text for text in shared if text and means_unlabelled(text)}:
+        labels = [None if text in unlabelled else text for text in labels]
     return paths, labels
 
 
-def read_lists(name: str, files: Sequence[Path]) -> Domain:
+def _entry(line: str, is_first: bool) -> re.Match[str] | None:
+    if entry := _IMAGE_ENTRY.fullmatch(line):
+        return entry
+    if is_first and not re.search(r"[^\W\d][/\\]|[/\\][^\W\d]", line):  # a title, whose slashes are a date's
+        return None
+    return _ANY_ENTRY.fullmatch(line) or (None if is_first else _FILE_ENTRY.fullmatch(line))
+
+
+def read_lists(name: str, files: Sequence[Path], labelled: bool = True) -> Domain:
     """One domain from its list, or from one list for each split, such as `NAME_train.txt` and `NAME_test.txt`."""
     parts: list[_Part] = []
+    titles: list[str] = []
     for file in files:
-        written, labels = list_entries(file)
-        parts.append((locate(written, file, [name, file.stem]), labels, list_name(file)[1] if files[1:] else None))
+        written, labels = list_entries(file, titles)
+        if labelled:
+            check_labels(labels, file)
+            check_spellings("labels", labels, file)
+        parts.append((locate(written, file, name), labels, list_name(file)[1] if files[1:] else None))
     if files[1:]:
         parts = _without_repeats(parts)
     return Domain(
@@ -63,6 +86,7 @@ def read_lists(name: str, files: Sequence[Path]) -> Domain:
         [path for paths, _, _ in parts for path in paths],
         [label for _, labels, _ in parts for label in labels],
         [split or "train" for paths, _, split in parts for _ in paths] if parts[1:] else None,
+        ignored=dict.fromkeys(titles, "lines above a list's first image"),
     )
 
 
@@ -79,7 +103,7 @@ def list_name(file: Path) -> tuple[str, Split | None]:
 def find_lists(root: Path) -> dict[str, list[Path]]:
     """The lists that define a root's domains. A stray list that is named for no folder is clutter."""
     folders = subfolders(root)
-    kept = [file for folder in folders if name_key(folder.name) in _LIST_FOLDERS for file in _lists_in(folder)]
+    kept = [file for folder in folders if name_key(folder.name) in LIST_FOLDERS for file in _lists_in(folder)]
     if not kept:
         loose = [file for file in _lists_in(root) if name_key(file.stem) != "imagelist"]
         names = {name_key(list_name(file)[0]) for file in loose}
@@ -97,7 +121,7 @@ def is_list(file: Path) -> bool:
     if not file.is_file():
         return False
     with file.open(encoding="utf-8-sig", errors="replace") as text:
-        lines = [line for raw in islice(text, _HEAD_LINES) if (line := raw.strip().replace("\0", ""))]
+        lines = [line for raw in islice(text, HEAD_LINES) if (line := raw.strip().replace("\0", ""))]
     return 2 * sum(bool(_IMAGE_ENTRY.fullmatch(line.strip())) for line in lines) >= max(len(lines), 1)
 
 

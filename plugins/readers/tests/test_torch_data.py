@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from dazoo_plugin_readers import objects
 from torch import nn
 from torch.utils.data import IterableDataset, Subset, TensorDataset
 from torchvision import transforms
@@ -11,7 +12,6 @@ from torchvision.datasets import ImageFolder
 import dazoo_core
 import dazoo_core.data
 from dazoo_core import DazooError, from_torch
-from dazoo_core.data import torch_data
 
 RUN = {"backbone": "digit-net", "size": 16, "steps": 4, "batch": 8, "select": "last"}
 
@@ -48,8 +48,8 @@ def test_image_folders_and_paths_train_as_their_folders_do(toy_folder, tmp_path)
     expected = dazoo_core.train(**RUN, source=red, target=green, out=tmp_path / "paths").scores["green"]
     result = dazoo_core.train(**RUN, source=ImageFolder(red), target=ImageFolder(green), out=tmp_path / "objects")
     assert result.scores == {"target": expected}
-    with pytest.raises(DazooError, match="both source and target"):
-        dazoo_core.train(**RUN, source=ImageFolder(red), target=green, out=tmp_path / "mixed")
+    mixed = dazoo_core.train(**RUN, source=ImageFolder(red), target=green, out=tmp_path / "mixed")
+    assert mixed.scores == {"green": expected}
 
 
 def test_own_tensors_and_an_own_network_train_and_load(tmp_path):
@@ -81,6 +81,6 @@ def test_unusable_transforms_are_explained(toy_folder, transform, message):
 
 
 def test_a_stream_past_the_limit_is_refused(toy_folder, monkeypatch):
-    monkeypatch.setattr(torch_data, "MAX_STREAMED_BYTES", 10_000)
+    monkeypatch.setattr(objects, "MAX_STREAMED_BYTES", 10_000)
     with pytest.raises(DazooError, match="IterableDataset of over"):
         from_torch({"red": Stream(toy_folder / "red")})
