@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import xxhash
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, SoftFileLease, Timeout
 
 from dazoo_core.errors import DazooError, listing
 
@@ -26,6 +26,7 @@ __all__ = [
     "digest",
     "hold_folder",
     "is_unchanged_output",
+    "locked",
     "read_json",
     "whole_file",
     "write_csv",
@@ -37,6 +38,8 @@ PARTIAL, LOCK_FILE = ".partial", ".dazoo.lock"
 _RECEIPTS = ".dazoo-outputs"  # a line for each output written to its folder: a hash of its name and content
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _FLUSHES_AT_ONCE = 32
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_LEASE_SECONDS = 15  # well above the few seconds for which a network file system caches a file's time
 _waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
 
 
@@ -176,23 +179,34 @@ def remove_partial_files(folder: Path, older_than: float = 0) -> None:
                 leftover.unlink()
 
 
+def locked(path: Path, seconds: float = -1) -> AcquireReturnProxy:
+    """Take a lock that dies with its process, for a `with` block. It waits that long, or by default for ever.
+
+    A file system without locks gets a marker that its holder renews, so that a killed holder's expires.
+    """
+    try:
+        return FileLock(path, fallback_to_soft=False).acquire(seconds)
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+    lease = SoftFileLease(f"{path}.lease", lease_duration=_LEASE_SECONDS)
+    return lease.acquire(seconds if seconds < 0 else seconds + _LEASE_SECONDS)
+
+
 @contextmanager
 def hold_folder(folder: Path) -> Iterator[None]:
     """Keep other commands out of an output folder. The lock dies with the process."""
-    lock = FileLock(folder / LOCK_FILE)
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire(timeout=2)
+            lock = locked(folder / LOCK_FILE, seconds=2)
         except Timeout:
             raise DazooError(
                 f"Another command is writing to {folder}. Wait for it to end, or choose another --out."
             ) from None
-    try:
+    with lock:
         remove_partial_files(folder)
         yield
-    finally:
-        lock.release()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -7,6 +7,9 @@ import gc
 import os
 import pickle
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from dazoo_core.errors import DazooError
@@ -29,6 +32,18 @@ def take_over_process() -> None:
 def may_tune_process() -> bool:
     """Whether settings that cannot be undone may change. A program allows that with `DAZOO_TUNE_PROCESS=1`."""
     return os.environ.get(TUNE_PROCESS) == "1"
+
+
+@contextmanager
+def without_import_effects() -> Iterator[None]:
+    """Take back the variables and warning filters that libraries add when they are first imported in the block."""
+    variables = set(os.environ)
+    try:
+        with warnings.catch_warnings():
+            yield
+    finally:
+        for name in os.environ.keys() - variables:
+            del os.environ[name]
 
 
 def inherited_environment() -> dict[str, str]:

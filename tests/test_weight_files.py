@@ -28,6 +28,8 @@ LAYOUTS = {
         "student": under("module.backbone.", spoilt(state)),
         "teacher": under("backbone.", state) | {"head.last_layer.weight_g": torch.ones(4, 1)},
         "args": argparse.Namespace(arch="resnet"),
+        "optimizer": {"param_groups": [{"lr": np.float64(5e-4), "weight_decay": np.float32(0.04)}]},
+        "epoch": np.int64(100),
     },
     "swav": lambda state: under(
         "module.", state | {"projection_head.0.weight": torch.ones(2, 2), "prototypes.weight": torch.ones(3, 2)}
@@ -132,3 +134,12 @@ def test_head_init_refuses_before_training(quick, tmp_path, embeddings, change, 
     with pytest.raises(error, match=message):
         dazoo_core.train(**quick | {"head_init": str(tmp_path / "classes.pt")} | options)
     assert not quick["out"].exists()
+
+
+def test_a_checkpoint_from_numpy_1_may_hold_scalars(resnet, tmp_path):
+    file = tmp_path / "old.pth"
+    torch.save({"teacher": resnet, "lr": np.float64(5e-4)}, file, _use_new_zipfile_serialization=False)
+    assert b"numpy._core.multiarray" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"numpy._core.multiarray", b"numpy.core.multiarray"))
+    network = build_backbone(f"test_resnet@{file}", 32).network
+    assert torch.equal(network.bn1.weight, resnet["bn1.weight"])

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from dazoo_core.errors import DazooError, listing
@@ -112,6 +111,8 @@ def _resized_positions(stored: Tensor, wanted: Tensor, network: nn.Module) -> Te
     old, new = (math.isqrt(max(tensor.shape[1] - tokens, 0)) for tensor in (stored, wanted))
     if (old**2 + tokens, new**2 + tokens) != (stored.shape[1], wanted.shape[1]):
         return stored
+    from timm.layers.pos_embed import resample_abs_pos_embed  # here, since importing timm takes seconds
+
     return resample_abs_pos_embed(stored, [new, new], [old, old], tokens)
 
 

@@ -95,6 +95,6 @@ def _files(folder: Path) -> list[tuple[float, int, Path]]:
     found = []
     for file in folder.glob("*"):
         with suppress(FileNotFoundError):  # another process may be evicting it
-            if (stat := file.stat()).st_size and file.name != LOCK_FILE:
+            if (stat := file.stat()).st_size and not file.name.startswith(LOCK_FILE):
                 found.append((stat.st_mtime, stat.st_size, file))
     return found

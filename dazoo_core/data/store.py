@@ -16,12 +16,11 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from filelock import FileLock
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from dazoo_core.data.cache import LOCK_FILE, cache_folder, make_room, mark_used
-from dazoo_core.files import digest, remove_partial_files, whole_file
+from dazoo_core.files import digest, locked, remove_partial_files, whole_file
 from dazoo_core.progress import note, progress_bar
 
 KEY_BYTES = 32
@@ -96,7 +95,7 @@ class Store:
             return found
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.folder / LOCK_FILE).acquire()
+            lock = locked(self.folder / LOCK_FILE)
         except OSError as error:
             note(f"{label}: cannot write to {cache_folder()} ({error.strerror}), so {_UNCACHED}")
             return None

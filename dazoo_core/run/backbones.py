@@ -11,6 +11,7 @@ from dazoo_core.builtins.weights import read_weights as read_weights
 from dazoo_core.config import RunConfig
 from dazoo_core.errors import DazooError
 from dazoo_core.files import digest
+from dazoo_core.host import without_import_effects
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest, Encoder
 from dazoo_core.interfaces.image_text import ImageTextBackbone, TextEncoder
 from dazoo_core.nn.probe import behaviour
@@ -62,6 +63,7 @@ def backbone_column(config: RunConfig, resolved: str | None = None) -> str:
     return (resolved or given) + (f"@{weights}" if weights else "")
 
 
+@without_import_effects()
 def build_backbone(
     backbone: Any,
     size: int | None = None,

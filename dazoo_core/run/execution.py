@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +30,7 @@ from dazoo_core.training.selection import Selector
 from dazoo_core.training.trainer import Course, Trainer
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
+_GRAPHS_FOR_A_RUN = 32  # one for each mode, batch size and set of trainable weights
 _LARGE_BATCH_PIXELS = 2**19
 _SUMMARISED_SOURCE_IMAGES = 512  # they take a pass of their own, and this many fix a domain's mean well enough
 
@@ -57,10 +58,17 @@ def execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None = N
     """Run plans with one `training_key`. Their folders must be held by the caller."""
     first = plans[0]
     device = choose_device(first.config.device)
-    with _working_on(device, first.config.tune == "all" and first.batch * first.size**2 >= _LARGE_BATCH_PIXELS):
+    large = first.config.tune == "all" and first.batch * first.size**2 >= _LARGE_BATCH_PIXELS
+    with _working_on(device, large), _room_to_compile() if first.config.compile else nullcontext():
         _execute(plans, workspace, trunks, device)
     if first.config.grad_checkpointing or first.config.compile:
         gc.collect()  # such layers refer to themselves, so a grid would pile up every cell's weights
+
+
+def _room_to_compile() -> AbstractContextManager[object]:
+    """torch counts the graphs of all backbones against one limit of 8, and past it runs uncompiled."""
+    limit = torch._dynamo.utils.counters["stats"]["unique_graphs"] + _GRAPHS_FOR_A_RUN
+    return torch._dynamo.config.patch(recompile_limit=limit, accumulated_recompile_limit=limit)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from dazoo_core.errors import unknown_name
+from dazoo_core.host import without_import_effects
 from dazoo_core.interfaces.method import Method
 from dazoo_core.interfaces.step import Update
 from dazoo_core.nn.parallel import world_size
@@ -35,7 +36,8 @@ class Updater:
     """A method's optimizers."""
 
     def __init__(self, method: Method, device: torch.device, clip: float | None) -> None:
-        self._optimizers = dict(method.optimizers())
+        with without_import_effects():  # the first optimizer imports torch's compiler
+            self._optimizers = dict(method.optimizers())
         self._all = tuple(self._optimizers)
         self._trainable = sum(weight.requires_grad for weight in method.parameters())
         groups = (group for optimizer in self._optimizers.values() for group in optimizer.param_groups)

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pooch
 import requests
-from filelock import FileLock
 
 from dazoo_core import DazooError
 from dazoo_core.data import dataset_name
 from dazoo_core.errors import listing, unknown_name
+from dazoo_core.files import locked
 from dazoo_core.interfaces import name_key
 from dazoo_core.progress import note, progress_bar
 from dazoo_plugin_datasets.benchmark import Benchmark, Download
@@ -42,7 +42,7 @@ def fetch(name: str, out: str | Path | None = None, domains: Sequence[str] = (),
     staging = folder / STAGING
     unpacked = staging / "unpacked"
     staging.mkdir(parents=True, exist_ok=True)
-    with FileLock(staging / ".lock"):
+    with locked(staging / ".lock"):
         shutil.rmtree(unpacked, ignore_errors=True)
         unpacked.mkdir()
         try:
