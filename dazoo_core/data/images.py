@@ -1,7 +1,6 @@
 """Decoding image files as they really come."""
 
 import os
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,9 +28,6 @@ IMAGE_SUFFIXES += (".avif", ".jp2", ".heic", ".heif", ".jxl")  # those that Pill
 MAX_PIXELS = 89_000_000
 DECODER_VERSION = 1
 """Part of every cache key. Raise it when the pixels that a file decodes to change."""
-
-# Just above our limit, Pillow would warn of a file that we go on to refuse.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
