@@ -30,7 +30,7 @@ METHODS = {
     "open-set": "source-only,dann,afn,mcc,osbp",
 }
 BACKBONE, SIZE = "resnet18.tv_in1k", 128
-MOST_IMAGES = 1000  # of a domain, so that the whole study takes minutes on one core
+MOST_IMAGES = 600  # of a domain, so that the whole study takes a quarter of an hour on one core
 
 
 def sampled(domain: Domain) -> Domain:
