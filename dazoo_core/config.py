@@ -19,18 +19,24 @@ from pydantic import (
 )
 
 from dazoo_core.settings import Setting
+from dazoo_core.sizes import Size, check_patches, height_width, parse_size, size_text
 
 __all__ = [
     "EXECUTION_OPTIONS",
     "Commas",
     "Domains",
     "GridConfig",
+    "InputSize",
     "Names",
     "Options",
     "RunConfig",
+    "Size",
     "UserPath",
     "Values",
+    "check_patches",
+    "height_width",
     "rejoined",
+    "size_text",
     "split_commas",
     "split_pairs",
 ]
@@ -92,6 +98,7 @@ Commas = BeforeValidator(split_commas)
 Names = Annotated[tuple[str, ...], Commas]
 Domains = Annotated[tuple[str, ...], BeforeValidator(_paths_or_names)]
 Tune = Annotated[Literal["all", "head", "lora"] | int, PlainValidator(_tune)]
+InputSize = Annotated[Size, BeforeValidator(parse_size)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Label = Annotated[str, BeforeValidator(_folded), Field(pattern=r"^[^\s/:,]+$")]
 Values = Annotated[tuple[Any, ...], Commas, Field(min_length=1)]
@@ -135,8 +142,14 @@ class SharedConfig(Options):
         default=None, description="A saved run to adapt, with no source data. It brings its backbone and classes."
     )
     tune: Tune = Field(default="all", description="What of the backbone trains: all, the last N stages, head or lora.")
-    size: Annotated[int, Field(ge=8, le=4096)] | None = Field(
-        default=None, description="The side of input images. By default, the backbone's."
+    size: InputSize | None = Field(
+        default=None, description="The side of input images, or HEIGHTxWIDTH. By default, the backbone's."
+    )
+    fit: Annotated[Literal["squash", "pad", "crop"], BeforeValidator(_folded)] = Field(
+        default="squash", description="How images get that shape: squash, pad with black, or crop."
+    )
+    bands: Annotated[tuple[PositiveInt, ...], Commas] = Field(
+        default=(), description="The bands or pages of scientific images to use, such as 4,3,2. By default, all."
     )
     augment: str | None = Field(
         default=None,
@@ -170,7 +183,7 @@ class SharedConfig(Options):
     )
     freeze_bn: bool = Field(default=False, description="Keep the backbone's batch-norm statistics as pre-trained.")
     precision: Literal["auto", "fp32", "bf16", "fp16", "fp64"] = Field(
-        default="auto", description="auto trains the backbone in bf16 where that is faster, and evaluates in fp32."
+        default="auto", description="auto runs the backbone in bf16 where that is faster; fp32 never does."
     )
     clip: PositiveFloat | None = Field(default=None, description="Clip each update's gradient to this norm.")
     device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")

@@ -75,7 +75,7 @@ def test_changed_weights_in_the_same_file_give_new_features(folder, tmp_path):
 def test_unchanged_files_are_not_read_again(folder, monkeypatch):
     time.sleep(0.03)
     before = features(folder)
-    monkeypatch.setattr(index, "open_image", None)
+    monkeypatch.setattr(index, "decode", None)
     assert np.array_equal(features(folder), before)
 
 

@@ -66,6 +66,24 @@ def test_bombs_and_unknown_formats_are_named_and_not_dropped(tmp_path):
         verified_keys(read_domain(tmp_path))
 
 
+def test_a_jpeg_without_its_end_is_read_with_a_note_unless_most_is_missing(tmp_path, capsys):
+    Image.effect_noise((64, 64), 40).convert("RGB").save(path := tmp_path / "cut.jpg")
+    whole, content = np.asarray(open_image(str(path))), path.read_bytes()
+    path.write_bytes(content[:-40])
+    verified_keys(read_domain(tmp_path))
+    assert "1 of the JPEGs" in capsys.readouterr().err
+    assert np.array_equal(np.asarray(open_image(str(path)))[:40], whole[:40])
+    path.write_bytes(content[: len(content) // 2])
+    with pytest.raises(DazooError, match=r"cut\.jpg \(truncated: over half"):
+        verified_keys(read_domain(tmp_path))
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_a_photo_of_108_megapixels_is_decoded_small(tmp_path):
+    Image.new("L", (12_000, 9_000), 128).save(tmp_path / "phone.jpg")
+    assert open_image(str(tmp_path / "phone.jpg"), 224).size == (1500, 1125)
+
+
 def test_a_link_has_the_content_of_its_file(tmp_path):
     flat("RGB", ORANGE).save(tmp_path / "a.png")
     (tmp_path / "b.png").symlink_to(tmp_path / "a.png")

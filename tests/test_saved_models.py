@@ -30,9 +30,8 @@ def listed(toy_folder, tmp_path):
 def test_a_model_file_alone_predicts_with_no_network_or_cache(run, toy_folder, tmp_path, monkeypatch):
     expected = predict(run, toy_folder / "blue")
     monkeypatch.setattr(socket, "socket", None)
-    monkeypatch.setenv("DAZOO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("DAZOO_CACHE", __file__)  # no folder can be made there
     assert predict(shutil.copy(run / "model.safetensors", tmp_path), toy_folder / "blue") == expected
-    assert not (tmp_path / "cache").exists()
 
 
 def test_predict_and_eval_take_folders_lists_and_manifests(run, listed, toy_folder, cli):

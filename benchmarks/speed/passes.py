@@ -15,7 +15,6 @@ from torchvision.datasets import ImageFolder
 import dazoo_core
 import dazoo_core.data
 import dazoo_core.run
-from dazoo_core.data.images import to_square
 from dazoo_core.training.devices import tuned_for
 
 _SAMPLE = 384
@@ -62,7 +61,7 @@ def large_jpeg(folder: str) -> dict[str, float]:
     file = str(Path(folder, "large.jpg"))
     Image.fromarray(np.asarray(shapes) + random.integers(0, 12, (3000, 4000, 1), np.uint8)).save(file, quality=90)
     ways = {
-        "dazoo": lambda: to_square(dazoo_core.data.open_image(file, 256), 256),
+        "dazoo": lambda: dazoo_core.data.Preprocessing(256, 224).fitted(dazoo_core.data.open_image(file, 256)),
         "pillow": lambda: np.asarray(Image.open(file).convert("RGB").resize((256, 256), Image.Resampling.BILINEAR)),
     }
     return {name: min(timeit.repeat(way, number=1, repeat=7)) for name, way in ways.items()}

@@ -13,6 +13,7 @@ from dazoo_core.builtins.weights import load_weights
 from dazoo_core.errors import DazooError, unknown_name
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest
 from dazoo_core.nn.cutting import layers_before
+from dazoo_core.sizes import check_patches, height_width, parse_size, size_text
 
 _STAGE_CONTAINERS = ("stages", "blocks", "layers")
 _LARGEST_NATIVE_SIZE = 384
@@ -23,21 +24,19 @@ def build(request: BackboneRequest) -> Backbone:
     """A timm model without its classifier, with the normalisation of its weights."""
     config = _pretrained_config(request.model)
     name = f"{config.architecture}.{config.tag}" if config.tag else config.architecture
-    native = config.input_size[-1]
-    size = request.size or (native if native <= _LARGEST_NATIVE_SIZE else _USUAL_SIZE)
-    options: dict[str, Any] = {"num_classes": 0} | (
-        {"img_size": size} if config.fixed_input_size and size != native else {}
-    )
+    native = parse_size(config.input_size[1:])
+    size = request.size or (native if max(height_width(native)) <= _LARGEST_NATIVE_SIZE else _USUAL_SIZE)
+    options: dict[str, Any] = {"num_classes": 0}
+    options |= {"img_size": size} if config.fixed_input_size and size != native else {}
     try:
         network = timm.create_model(name, **options) if request.weights else _published(name, config, options)
     except (AssertionError, TypeError, ValueError) as error:
-        raise DazooError(f"{name} cannot take images of {size} px ({error}). Use --size {native}.") from error
-    patch = getattr(getattr(network, "patch_embed", None), "patch_size", None)
-    if isinstance(patch, tuple) and size % patch[0]:
-        raise DazooError(
-            f"{name} cuts images into patches of {patch[0]} px, which {size} is no multiple of. "
-            f"Use --size {max(1, round(size / patch[0])) * patch[0]}."
-        )
+        sizes = size_text(size), size_text(native)
+        raise DazooError(f"{name} cannot take images of {sizes[0]} px ({error}). Use --size {sizes[1]}.") from error
+    patches = getattr(getattr(network, "patch_embed", None), "proj", None)
+    # Patches that neither overlap nor are padded leave a strip of the image unseen, unless they divide it.
+    if size != native and isinstance(patches, nn.Conv2d) and patches.stride == patches.kernel_size:
+        check_patches(name, size, patches.stride[0])
     if request.weights and request.weights != "random":
         load_weights(network, request.weights, name)
     return TimmBackbone(name, network, size, config.mean, config.std, pretrained=request.weights != "random")
@@ -95,7 +94,7 @@ class TimmBackbone(Backbone):
     def cut(self, stage: nn.Module) -> tuple[nn.Module, nn.Module]:
         model: Any = self.network
         stages = self.stages()
-        images = torch.zeros(1, 3, self.size, self.size)
+        images = torch.zeros(1, 3, *height_width(self.size))
         called, activations = _calls([*stages, *model.children()], lambda: model.forward_features(images))
         start = called.index(stage)
         rest = [module for module in called[start:] if module in stages or stage not in module.children()]

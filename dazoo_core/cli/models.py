@@ -1,11 +1,14 @@
 """`dazoo predict` and `dazoo eval`."""
 
+from typing import Any
+
 import click
 
 import dazoo_core
 from dazoo_core.commands import output, print_json
 
 _device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+_precision = click.option("--precision", help="auto, fp32, bf16 or fp16. By default, the run's.")
 
 
 @click.command("predict")
@@ -13,9 +16,10 @@ _device = click.option("--device", default="auto", show_default=True, help="auto
 @click.argument("images", nargs=-1, required=True)
 @click.option("--out", metavar="FILE.csv", help="Write a table. Without it, predictions are printed.")
 @_device
-def predict_command(run: str, images: tuple[str, ...], out: str | None, device: str) -> None:
+@_precision
+def predict_command(run: str, images: tuple[str, ...], out: str | None, **options: Any) -> None:
     """Predict with the model in RUN for image files, folders of them, list files or manifests."""
-    rows = dazoo_core.predict(run, images, out, device)
+    rows = dazoo_core.predict(run, images, out, **options)
     if out:
         output.print(f"Wrote {len(rows):,} predictions to {out}", soft_wrap=True)
     else:
@@ -29,9 +33,10 @@ def predict_command(run: str, images: tuple[str, ...], out: str | None, device: 
 @click.option("--known", metavar="NAMES", help="An open-set or partial split, as for train.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores by domain and metric.")
 @_device
-def eval_command(run: str, labelled: str, target: str | None, known: str | None, as_json: bool, device: str) -> None:
+@_precision
+def eval_command(run: str, labelled: str, target: str | None, known: str | None, as_json: bool, **options: Any) -> None:
     """Score the model in RUN on a folder of class folders, a list file, a manifest or NAME:FOLDER."""
-    scores = dazoo_core.evaluate(run, labelled, device, target=target or (), known=known or ())
+    scores = dazoo_core.evaluate(run, labelled, target=target or (), known=known or (), **options)
     if as_json:
         print_json(scores)
         return

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dazoo_core.data.store import Array
 from dazoo_core.interfaces.augmentation import Augmentation
+from dazoo_core.sizes import Size, height_width
 
 DRAWS = 14
 """How many uniform random numbers decide one image's parameters."""
@@ -24,13 +25,13 @@ class Parameters(NamedTuple):
     flip: Tensor | None = None
     """`(n,)` booleans."""
     box: Tensor | None = None
-    """`(n, 4)`: left, top, width and height, as shares of the side."""
+    """`(n, 4)`: left, top, width and height, as shares of the image's sides."""
     angle: Tensor | None = None
     """`(n,)` radians, anticlockwise."""
     colour: Tensor | None = None
     """`(n, 3, 5)`: each new channel as a mix of red, green, blue, the image's mean brightness and 1."""
     erase: Tensor | None = None
-    """`(n, 3)`: a square's left, top and side."""
+    """`(n, 3)`: a patch's left, top and extent, as shares of the image's sides."""
 
 
 def draw_parameters(recipe: Augmentation, draws: Array) -> Parameters:
@@ -69,46 +70,54 @@ def colour_mix(brightness: Array, contrast: Array, saturation: Array, hue: Array
     return mix
 
 
-def augment(pixels: Tensor, parameters: Parameters, size: int, dtype: torch.dtype) -> Tensor:
-    """From `(n, side, side, 3)` bytes to channels-last `(n, 3, size, size)` values in [0, 1].
+def augment(pixels: Tensor, parameters: Parameters, size: Size, dtype: torch.dtype) -> Tensor:
+    """From `(n, height, width, 3)` bytes to channels-last `(n, 3, height, width)` values in [0, 1], of that size.
 
     Without a box, the centre is cropped.
     """
     flip, box, angle, colour, erase = parameters
-    images = pixels.permute(0, 3, 1, 2)
+    images, (height, width) = pixels.permute(0, 3, 1, 2), height_width(size)
     if box is None:
-        margin = (images.shape[-1] - size) // 2
-        images = images[..., margin : margin + size, margin : margin + size]
+        top, left = (images.shape[2] - height) // 2, (images.shape[3] - width) // 2
+        images = images[..., top : top + height, left : left + width]
     if box is None and angle is None:
         images = (images if flip is None else torch.where(flip.view(-1, 1, 1, 1), images.flip(3), images)).to(dtype)
     else:
-        grid = _grid(parameters, images.shape[-1], size).to(dtype)
-        images = F.grid_sample(images.to(dtype), grid, padding_mode="border", align_corners=False)
+        images = _sampled(images.to(dtype), _grid(parameters, images.shape[2:], height, width).to(dtype))
     images = images.contiguous(memory_format=torch.channels_last).div_(255)
     if colour is not None:
         images = _recolour(images, colour.to(dtype))
     if erase is not None:
-        centres = (torch.arange(size, device=images.device) + 0.5) / size
-        across, down = ((centres >= start) & (centres < start + erase[:, 2:]) for start in erase[:, :2].split(1, 1))
+        x, y = ((torch.arange(side, device=images.device) + 0.5) / side for side in (width, height))
+        lefts, tops, extents = erase.split(1, dim=1)
+        across, down = (x >= lefts) & (x < lefts + extents), (y >= tops) & (y < tops + extents)
         images.masked_fill_(down[:, None, :, None] & across[:, None, None, :], 0.5)
     return images
 
 
-def _grid(parameters: Parameters, side: int, size: int) -> Tensor:
+def _sampled(images: Tensor, grid: Tensor) -> Tensor:
+    """Points beyond the edge take the edge's colour."""
+    if images.device.type != "mps":
+        return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    reach = 1 - 1 / grid.new_tensor([images.shape[3], images.shape[2]])  # no border padding there before torch 2.13
+    return F.grid_sample(images, grid.clamp(-reach, reach), align_corners=False)
+
+
+def _grid(parameters: Parameters, decoded: torch.Size, height: int, width: int) -> Tensor:
     """Where each output pixel is read from, between -1 and 1."""
     flip, box, angle, _, _ = parameters
     some = box if box is not None else angle
     assert some is not None
-    steps = (2 * torch.arange(size, device=some.device) + 1) / size - 1
-    x, y = steps.expand(len(some), 1, size), steps.view(size, 1).expand(len(some), size, 1)
+    x, y = ((2 * torch.arange(side, device=some.device) + 1) / side - 1 for side in (width, height))
+    x, y = x.expand(len(some), 1, width), y.view(height, 1).expand(len(some), height, 1)
     if angle is not None:
         cos, sin = angle.cos().view(-1, 1, 1), angle.sin().view(-1, 1, 1)
-        x, y = cos * x - sin * y, sin * x + cos * y
+        x, y = cos * x - sin * (height / width) * y, sin * (width / height) * x + cos * y
     if flip is not None:
         x = torch.where(flip.view(-1, 1, 1), -x, x)
     if box is not None:
-        left, top, width, height = box.T.reshape(4, -1, 1, 1)
-        x, y = _within(x, left, width, side), _within(y, top, height, side)
+        left, top, across, down = box.T.reshape(4, -1, 1, 1)
+        x, y = _within(x, left, across, decoded[1]), _within(y, top, down, decoded[0])
     return torch.stack(torch.broadcast_tensors(x, y), dim=-1)
 
 

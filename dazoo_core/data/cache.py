@@ -12,12 +12,14 @@ from pathlib import Path
 import platformdirs
 
 from dazoo_core.errors import DazooError
+from dazoo_core.files import remove_partial_files
 
 DEFAULT_LIMIT_GB = 50.0
 KEEP_FREE_BYTES = 2 * 10**9
 LOCK_FILE = ".lock"
 _IN_USE_SECONDS = 600
-_STORE_NAME = re.compile(r"[a-z]+-[0-9a-f]{32}")
+_STORE_NAME = re.compile(r"(index|pixels|trunk)-[0-9a-f]{32}")
+_SHARD_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,14 @@ def cache_info() -> list[CacheEntry]:
 
 
 def clear_cache() -> int:
-    """Delete every store. Returns the bytes freed."""
+    """Delete every store, but no file that dazoo did not write. Returns the bytes freed."""
     entries = cache_info()
     for entry in entries:
-        shutil.rmtree(entry.folder, ignore_errors=True)
+        with suppress(OSError):  # it may be another user's, or hold other files
+            remove_partial_files(entry.folder)
+            for file in (*shard_files(entry.folder), entry.folder / LOCK_FILE):
+                file.unlink(missing_ok=True)
+            entry.folder.rmdir()
     return sum(entry.bytes for entry in entries)
 
 
@@ -86,6 +92,11 @@ def mark_used(shards: Iterable[Path]) -> None:
             os.utime(shard)
 
 
+def shard_files(store: Path) -> list[Path]:
+    """The files of rows in a store's folder."""
+    return [file for file in store.glob("*.safetensors") if _SHARD_NAME.fullmatch(file.name)]
+
+
 def _stores() -> list[Path]:
     return [folder for folder in cache_folder().glob("*-*") if _STORE_NAME.fullmatch(folder.name)]
 
@@ -93,8 +104,8 @@ def _stores() -> list[Path]:
 def _files(folder: Path) -> list[tuple[float, int, Path]]:
     """When each of a store's files was last used, and its size."""
     found = []
-    for file in folder.glob("*"):
+    for file in shard_files(folder):
         with suppress(FileNotFoundError):  # another process may be evicting it
-            if (stat := file.stat()).st_size and not file.name.startswith(LOCK_FILE):
-                found.append((stat.st_mtime, stat.st_size, file))
+            stat = file.stat()
+            found.append((stat.st_mtime, stat.st_size, file))
     return found

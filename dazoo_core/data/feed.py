@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from dazoo_core.data.augment import DRAWS, Parameters, draw_parameters
-from dazoo_core.data.images import in_threads
-from dazoo_core.data.inputs import Pipeline, Table, block_size, blocks, to_device
+from dazoo_core.data.inputs import Pipeline, Table, to_device
 from dazoo_core.data.store import Array
+from dazoo_core.data.threads import blocks
 from dazoo_core.interfaces.augmentation import Augmentation
 from dazoo_core.interfaces.step import LabelledRows, Rows
 from dazoo_core.nn.parallel import rank, world_size
@@ -33,14 +33,12 @@ class Images:
     def shared_blocks(self) -> list[Array]:
         """The positions in blocks, the same on any number of processes."""
         features = self.pipeline.trunk is not None and self.table.resident is not None
-        length = _RESIDENT_BLOCK if features else block_size(self.pipeline.size, self.pipeline.device)
-        return list(blocks(self.positions, length))
+        return blocks(self.positions, _RESIDENT_BLOCK if features else self.pipeline.engine.block_size)
 
     def inputs(self, some_blocks: Sequence[Array]) -> Iterator[Tensor]:
         """The inputs of each block, on the device."""
         pipeline = self.pipeline
-        ahead = pipeline.device.type != "cpu"
-        for rows in in_threads(self.table.take, some_blocks, 2) if ahead else map(self.table.take, some_blocks):
+        for rows in self.table.stream(some_blocks, ahead=pipeline.device.type != "cpu"):
             yield (to_device(torch.from_numpy(rows), pipeline.device) if pipeline.trunk else pipeline.images(rows))
 
 
@@ -110,7 +108,7 @@ class Feed:
     ) -> None:
         self.plain, self.domains, self.labels = plain, domains, labels
         self._views, self._batch, self._seed = views, batch, seed
-        self._own = slice(rank(), None, world_size())
+        self._share = slice(rank(), None, world_size())
         everything = np.arange(len(plain))
         members = [everything] if groups is None else [everything[groups == group] for group in np.unique(groups)]
         shuffles = [_Shuffle(group, [*seed, 0, number]) for number, group in enumerate(members)]
@@ -130,13 +128,13 @@ class Feed:
         """Read this process's share of a step. Safe to call from a thread, ahead of time."""
         each = self._batch // len(self._shuffles)
         indices = np.concatenate([shuffle.read(step * each, each) for shuffle in self._shuffles])
-        positions = self.plain.positions[indices[self._own]]
+        positions = self.plain.positions[indices[self._share]]
         pipeline, views = self.plain.pipeline, []
         pixels = None if pipeline.trunk else self._tensor(self.plain.table.take(positions))
         for number, (recipe, tables) in enumerate(self._views):
             if pixels is not None:
                 draws = np.random.default_rng([*self._seed, 1, step, number]).random((self._batch, DRAWS))
-                views.append((pixels, draw_parameters(recipe, draws[self._own])))
+                views.append((pixels, draw_parameters(recipe, draws[self._share])))
             else:
                 views.append((self._tensor(self._cached_view(tables, positions, step, number)), Parameters()))
         return Loaded(indices, views)
@@ -159,7 +157,7 @@ class Feed:
             return tables[0].take(positions)
         # Offsetting one draw by the view's number keeps an image's views in a step distinct.
         first = np.random.default_rng([*self._seed, 2, step]).integers(len(tables), size=self._batch)
-        chosen = (first[self._own] + number) % len(tables)
+        chosen = (first[self._share] + number) % len(tables)
         rows = np.concatenate([tables[at].take(positions[chosen == at]) for at in np.unique(chosen)])
         return rows[np.argsort(np.argsort(chosen, kind="stable"))]
 

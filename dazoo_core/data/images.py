@@ -1,84 +1,111 @@
-"""Decoding image files as they really come."""
+"""Decoding ordinary image files. The extension `read_special_image` reads deep, many-band and HEIC files."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO, TypeVar
+import io
+import re
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from PIL.JpegImagePlugin import JpegImageFile
 
-IMAGE_SUFFIXES: tuple[str, ...] = (
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".webp",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".jfif",
-    ".jpe",
-    ".gif",
-    ".ppm",
-    ".pgm",
-)
-IMAGE_SUFFIXES += (".avif", ".jp2", ".heic", ".heif", ".jxl")  # those that Pillow lacks are named, not passed over
+from dazoo_core.plugins.extensions import extension, optional_extension
+
+IMAGE_SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jfif", ".jpe", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
+IMAGE_SUFFIXES += (".ppm", ".pgm", ".avif", ".jp2", ".heic", ".heif", ".jxl")
+"""Those that no reader knows are named, not passed over."""
 MAX_PIXELS = 89_000_000
-DECODER_VERSION = 1
+"""Just under the size at which Pillow suspects a decompression bomb."""
+MAX_PHOTO_PIXELS = 178_000_000
+"""A JPEG decodes at an eighth of its size, so it may be as large as Pillow allows at all."""
+DECODER_VERSION = 2
 """Part of every cache key. Raise it when the pixels that a file decodes to change."""
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
+_JPEG_START, _JPEG_END, _JPEG_FILLER = b"\xff\xd8\xff", b"\xff\xd9", 128
+_TIFF_BITS, _TIFF_BANDS = 258, 277
+
+Picture = Image.Image | NDArray[Any]
+"""An RGB image, or `(height, width, bands)` values that become one by their domain's range."""
 
 
 def open_image(file: str | IO[bytes], side: int | None = None) -> Image.Image:
-    """Decode to upright RGB. Given the `side` that is wanted, a large JPEG is decoded at a reduced scale."""
-    with Image.open(file) as image:
+    """Decode one file to upright 8-bit RGB. A deep file is scaled by its extremes, as it has no domain here.
+
+    Args:
+        file: A path, or an open binary file.
+        side: The side that is wanted, so that a large JPEG can be decoded at a reduced scale.
+
+    Returns:
+        The image.
+
+    Example:
+        >>> thumbnail = open_image("photo.jpg", 96).resize((96, 96))
+    """
+    return to_rgb(decode(file.read() if hasattr(file, "read") else Path(file).read_bytes(), side))
+
+
+def decode(content: bytes, side: int | None = None) -> Picture:
+    """The picture in a file's bytes. A JPEG that lacks its end gets `cut_off` in its `info`."""
+    if content.startswith(_JPEG_START):
+        return as_picture(_decode_jpeg(content, side))
+    if (special := optional_extension("read_special_image")) and (picture := special(content)) is not None:
+        return as_picture(picture)
+    with Image.open(io.BytesIO(content)) as image:
         if image.format == "EPS":  # Pillow would hand it to Ghostscript
             raise ValueError("PostScript, not an image")
-        if image.width * image.height > MAX_PIXELS:
-            raise ValueError(f"{image.width} x {image.height} is over the limit of {MAX_PIXELS:,} pixels")
-        if side:
-            image.draft(None, (side, side))
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return to_rgb(image)
+        if not special and _holds_more_than_rgb(image):
+            raise ValueError("it has over 8 bits, or several bands or pages, which dazoo-plugin-imaging reads")
+        return as_picture(_loaded(image, MAX_PIXELS))
 
 
-def to_rgb(image: Image.Image) -> Image.Image:
-    """Any mode to 8-bit RGB: 16 bits are scaled, and transparency is laid on white."""
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) / 257).round().astype(np.uint8))
-    elif image.mode == "F" and (values := np.asarray(image)).max() <= 1:
-        image = Image.fromarray((values.clip(0) * 255).round().astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+def as_picture(image: Picture) -> Picture:
+    """Only bytes in one or three bands are colours already. Transparency is laid on white."""
+    if isinstance(image, Image.Image) and image.mode[0] not in "IF":
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return image if image.mode == "RGB" else image.convert("RGB")
+    values = np.atleast_3d(np.asarray(image))
+    if values.dtype == np.uint8 and values.shape[2] in (1, 3):
+        return Image.fromarray(values.repeat(3 // values.shape[2], axis=2))
+    return values
 
 
-def to_square(image: Image.Image, side: int) -> NDArray[np.uint8]:
-    """The whole image resized to `(side, side, 3)`."""
-    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
+def to_rgb(image: Picture, value_range: dict[str, Any] | None = None) -> Image.Image:
+    """Any picture as 8-bit RGB, by its domain's range of values or else by its extremes."""
+    picture = as_picture(image)
+    return picture if isinstance(picture, Image.Image) else extension("apply_value_range")(picture, value_range)
 
 
-def cores() -> int:
-    """The CPU cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _decode_jpeg(content: bytes, side: int | None) -> Image.Image:
+    try:  # `Image.open` would only add a search for the format
+        return _loaded(JpegImageFile(io.BytesIO(content)), MAX_PHOTO_PIXELS, side)
+    except OSError as error:
+        if "truncated" not in str(error):
+            raise
+    # Given an end, the decoder fills what is missing with grey. Pillow's switch for that holds for the whole process.
+    content += _JPEG_END
+    stored = np.asarray(JpegImageFile(io.BytesIO(content)))
+    if (stored[len(stored) // 2 :] == _JPEG_FILLER).all():
+        raise ValueError("truncated: over half of the picture is missing")
+    image = _loaded(JpegImageFile(io.BytesIO(content)), MAX_PHOTO_PIXELS, side)
+    image.info["cut_off"] = True
+    return image
 
 
-def in_threads(function: Callable[[Item], Value], items: Iterable[Item], threads: int | None = None) -> Iterator[Value]:
-    """`map`, in order, working a bounded distance ahead of the consumer."""
-    threads = threads or min(cores(), 16)
-    pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[Value]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+def _loaded(image: Image.Image, limit: int, side: int | None = None) -> Image.Image:
+    if image.width * image.height > limit:
+        raise ValueError(f"{image.width} x {image.height} is over the limit of {limit:,} pixels")
+    if side:
+        image.draft(None, (side, side))
+    image.load()
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _holds_more_than_rgb(image: Any) -> bool:
+    """Whether Pillow would drop bits, bands or pages of this file, or leave its range open."""
+    if image.format == "TIFF":
+        deep = np.max(image.tag_v2.get(_TIFF_BITS, 1)) > 8
+        return bool(deep or image.tag_v2.get(_TIFF_BANDS, 1) > len(image.getbands()) or image.is_animated)
+    return image.mode[0] in "IF" or re.search(";16[BL]", str(getattr(image, "tile", ""))) is not None

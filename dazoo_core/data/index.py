@@ -1,7 +1,7 @@
 """One remembered, parallel pass that hashes and verifies a domain's images."""
 
-import io
 import os
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,17 +10,21 @@ import numpy as np
 import xxhash
 from PIL import Image, UnidentifiedImageError
 
-from dazoo_core.data.images import DECODER_VERSION, in_threads, open_image, to_rgb
+from dazoo_core.data.images import DECODER_VERSION, Picture, as_picture, decode
 from dazoo_core.data.store import KEY, KEY_BYTES, Array, Store
+from dazoo_core.data.threads import blocks, read_blocks
 from dazoo_core.errors import DazooError, listing
 from dazoo_core.files import digest
 from dazoo_core.interfaces.dataset import Domain
-from dazoo_core.progress import progress_bar
+from dazoo_core.progress import note, progress_bar
 
 UNREADABLE = b"!" * KEY_BYTES
 SKIPPED = "unreadable images"
+NEEDS_RANGE, CUT_OFF = b"dee9dee9", b"c070ffc0"
+"""How the hash starts of an image that is deep or has many bands, and of a JPEG that lacks its end."""
 MAX_FILE_BYTES = 10**9
 _BLOCK = 64
+_ONE_READER = threading.RLock()  # a user's data set may read from one file handle
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 
@@ -29,11 +33,11 @@ def content_keys(domain: Domain) -> Array:
     label, everything = f"Checking {domain.name}", np.arange(len(domain))
 
     def hashes(positions: Array) -> Iterator[Array]:
-        def block(start: int) -> Array:
-            keys = [_content_key(domain, at) for at in positions[start : start + _BLOCK].tolist()]
+        def block(some: Array) -> Array:
+            keys = [_content_key(domain, at) for at in some.tolist()]
             return np.array(keys, KEY).view(np.uint8).reshape(-1, KEY_BYTES)
 
-        yield from in_threads(block, range(0, len(positions), _BLOCK), 1 if domain.reader else None)
+        return read_blocks(block, blocks(positions, _BLOCK), files=not domain.reader)
 
     if domain.reader is None and len(domain):
         place = os.path.commonprefix(list(domain.paths)).rpartition(os.sep)[0]  # noqa: RUF071
@@ -44,30 +48,34 @@ def content_keys(domain: Domain) -> Array:
             for at in np.flatnonzero(keys == UNREADABLE).tolist():
                 keys[at] = _content_key(domain, at)
             return keys
-    blocks = [np.empty((0, KEY_BYTES), np.uint8)]
+    parts = [np.empty((0, KEY_BYTES), np.uint8)]
     with progress_bar(label, len(domain)) as advance:
         for block in hashes(everything):
-            blocks.append(block)
+            parts.append(block)
             advance(len(block))
-    return np.concatenate(blocks).view(KEY).ravel()
+    return np.concatenate(parts).view(KEY).ravel()
 
 
-def read_image(domain: Domain, at: int, side: int) -> tuple[Image.Image, str]:
+def read_image(domain: Domain, at: int, side: int | None) -> tuple[Picture, str]:
     """An image, decoded for use at that side, and the hash of its content."""
     if domain.reader:
-        image = to_rgb(domain.reader(at))
-        return image, digest(image.tobytes(), image.size)
-    with open(domain.paths[at], "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file is slow)
-        if (size := os.fstat(file.fileno()).st_size) > MAX_FILE_BYTES:
-            raise ValueError(f"{size:,} bytes is over the limit of {MAX_FILE_BYTES:,}")
-        content = file.read()
-    return open_image(io.BytesIO(content), side), xxhash.xxh3_128_hexdigest(content)
+        with _ONE_READER:
+            picture = as_picture(domain.reader(at))
+        key = digest(picture.tobytes(), picture.size if isinstance(picture, Image.Image) else picture.shape)
+    else:
+        with open(domain.paths[at], "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file is slow)
+            if (size := os.fstat(file.fileno()).st_size) > MAX_FILE_BYTES:
+                raise ValueError(f"{size:,} bytes is over the limit of {MAX_FILE_BYTES:,}")
+            content = file.read()
+        picture, key = decode(content, side), xxhash.xxh3_128_hexdigest(content)
+    mark = CUT_OFF * ("cut_off" in picture.info) if isinstance(picture, Image.Image) else NEEDS_RANGE
+    return picture, mark.decode() + key[len(mark) :]
 
 
 def failure(error: Exception) -> str:
     """Why an image could not be read, in a few words."""
     if isinstance(error, UnidentifiedImageError):
-        return "not an image, or a format that Pillow lacks"
+        return "not an image, or a format that Pillow lacks; dazoo-plugin-imaging adds HEIC and scientific TIFF"
     return getattr(error, "strerror", None) or str(error)
 
 
@@ -99,6 +107,8 @@ def verified_keys(domain: Domain) -> Array:
             f"{count} of the images in {domain.name!r} cannot be read. Repair them, or add --skip-unreadable: "
             f"{listing(unreadable_images(domain, keys, 20), 20)}{' and more' if count > 20 else ''}"
         )
+    if cut := [domain.paths[at] for at in np.flatnonzero(np.char.startswith(keys, CUT_OFF)).tolist()]:
+        note(f"{len(cut)} of the JPEGs in {domain.name!r} lack their end, which is read as grey: {listing(cut, 3)}")
     return keys
 
 

@@ -1,37 +1,34 @@
 """What the backbone's trainable part reads: decoded pixels, or a frozen trunk's outputs."""
 
-import copy
 import dataclasses
-from collections.abc import Callable, Iterator
+import inspect
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dazoo_core.data import augment as augmenting_code
 from dazoo_core.data.augment import DRAWS, Parameters, augment, draw_parameters
-from dazoo_core.data.images import DECODER_VERSION, in_threads
-from dazoo_core.data.samples import Samples
-from dazoo_core.data.store import Array, Store
+from dazoo_core.data.images import DECODER_VERSION
+from dazoo_core.data.index import NEEDS_RANGE
+from dazoo_core.data.preprocessing import Preprocessing
+from dazoo_core.data.samples import Samples, ValueRanges
+from dazoo_core.data.store import Array, Compute, Store
+from dazoo_core.data.threads import blocks, in_threads
+from dazoo_core.files import digest
 from dazoo_core.interfaces.augmentation import Augmentation
-from dazoo_core.nn.kernels import channels_last, with_batch_norm_folded
-from dazoo_core.nn.state import state_digest
+from dazoo_core.nn.engine import Engine, Precision
+from dazoo_core.plugins.extensions import extension
+from dazoo_core.sizes import height_width
 
 PLAIN = Augmentation()
 _SMALL_ROW_BYTES = 16 * 2**10
 _RESIDENT_BYTES = 512 * 2**20
-
-
-def block_size(size: int, device: torch.device) -> int:
-    """How many images to run at once without gradient. On a CPU, more would leave its caches."""
-    return max(2, min(512, (16 if device.type == "cpu" else 128) * 224**2 // size**2))
-
-
-def blocks(positions: Array, length: int) -> Iterator[Array]:
-    """Consecutive slices of at most that length."""
-    return (positions[start : start + length] for start in range(0, len(positions), length))
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
@@ -44,16 +41,18 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 class Table:
-    """One row for each sample: from memory if all are small, else from the cache, else computed again."""
+    """One row for each key: from memory if all are small, else from the cache, else computed again.
 
-    def __init__(
-        self, store: Store | None, samples: Samples, compute: Callable[[Array], Iterator[Array]], label: str
-    ) -> None:
+    Large rows that are read only `once` come from the cache if they are there, but are not worth its room.
+    """
+
+    def __init__(self, store: Store, keys: Array, compute: Compute, label: str, once: bool) -> None:
+        small = store.row_bytes <= _SMALL_ROW_BYTES
         self._compute = compute
-        self._stored = store.rows(samples.keys, compute, label) if store and len(samples) else None
+        self._stored = store.find(keys)[0] if once and not small else store.rows(keys, compute, label)
         self.resident: Array | None = None
-        if store and store.row_bytes <= _SMALL_ROW_BYTES and 0 < store.row_bytes * len(samples) <= _RESIDENT_BYTES:
-            self.resident = self.take(np.arange(len(samples)))
+        if small and 0 < store.row_bytes * len(keys) <= _RESIDENT_BYTES:
+            self.resident = self.take(np.arange(len(keys)))
 
     def take(self, positions: Array) -> Array:
         """The rows of some samples."""
@@ -64,77 +63,76 @@ class Table:
                 return self._stored.read(positions)
         return np.concatenate(list(self._compute(positions)))
 
+    def stream(self, parts: Sequence[Array], ahead: bool) -> Iterator[Array]:
+        """The rows of some blocks, in order. With `ahead`, threads read the next ones meanwhile."""
+        if parts and self.resident is None and not self._stored:
+            return self._compute(np.concatenate(parts))
+        return in_threads(self.take, parts, 2) if ahead else map(self.take, parts)
+
 
 @dataclass(frozen=True)
 class Pipeline:
-    """How an image becomes an input: decoded to `side`, cropped to `size`, then through the trunk, if any."""
+    """How an image becomes an input: it is decoded and cropped, and goes through the frozen trunk, if any."""
 
-    side: int
-    size: int
+    preprocessing: Preprocessing
     trunk: nn.Module | None
-    trunk_name: str
-    """Tells architectures apart whose weights are equal."""
     device: torch.device
-    dtype: torch.dtype
-    autocast: torch.dtype | None = None
+    precision: Precision
+    once: bool = False
+    """Whether each image is read only once, as by a saved model."""
+    _ranges: dict[str, dict[str, Any] | None] = field(default_factory=dict, init=False)
 
     @cached_property
-    def trunk_digest(self) -> str:
-        """A hash of the trunk's weights and normalisation."""
-        return state_digest(self.trunk) if self.trunk else ""
+    def engine(self) -> Engine:
+        """What runs the trunk."""
+        return Engine(self.trunk or nn.Identity(), self.preprocessing.crop, self.device, self.precision)
 
-    def pixel_table(self, samples: Samples, cached: bool = True) -> Table:
-        """The samples' decoded pixels."""
+    def value_ranges(self, samples: Samples) -> ValueRanges:
+        """For each domain, how its deep or many-band images become RGB. `None` if it has no such images."""
+        found = []
+        for domain, keys in zip(samples.origins, samples.origin_keys, strict=True):
+            if (content := digest(domain.name, keys.tobytes())) not in self._ranges:
+                deep, earlier = np.char.startswith(keys, NEEDS_RANGE), [*self._ranges.values()]
+                needed = deep.any() or any(earlier) or self.preprocessing.ranges or self.preprocessing.bands
+                choose = extension("choose_value_range") if needed else lambda *_: None
+                self._ranges[content] = choose(domain, keys, deep, self.preprocessing, earlier)
+            found.append(self._ranges[content])
+        return found
 
-        def decode(positions: Array) -> Iterator[Array]:
-            readers = any(domain.reader for domain in samples.origins)  # a user's reader need not be thread-safe
-            return in_threads(lambda block: samples.pixels(block, self.side), blocks(positions, 16), readers or None)
+    def table(self, samples: Samples, recipe: Augmentation = PLAIN, view: int = 0) -> Table:
+        """The samples' pixels, or one view of them through the trunk. Fills the cache if need be."""
+        ranges, names = self.value_ranges(samples), "+".join(domain.name for domain in samples.origins)
+        steps, keys, block = self.preprocessing, samples.row_keys(ranges), self.engine.block_size
+        decoding = DECODER_VERSION, steps.resize, steps.crop, steps.fit, steps.filter
+        decode = partial(samples.pixels, preprocessing=steps, ranges=ranges, block=block)
+        if self.trunk is None:
+            store = Store("pixels", decoding, (*height_width(steps.resize), 3), np.uint8)
+            return Table(store, keys, decode, f"Decoding {names}", self.once)
+        forward = self.engine.for_job(len(samples), steps.run_images)
 
-        store = Store("pixels", DECODER_VERSION, (self.side, self.side, 3), np.uint8) if cached else None
-        return Table(store, samples, decode, f"Decoding {_names(samples)}")
-
-    def trunk_table(self, samples: Samples, recipe: Augmentation = PLAIN, view: int = 0) -> Table:
-        """The trunk's outputs for one view, whose random parameters depend on the image's content alone."""
+        def outputs(positions: Array) -> Iterator[Tensor]:
+            for some, pixels in zip(blocks(positions, block), decode(positions), strict=True):
+                # A view's random parameters depend on the image's content alone.
+                contents = samples.keys[some] if recipe != PLAIN else []
+                draws = [np.random.default_rng((int(key, 16), view)).random(DRAWS) for key in contents]
+                yield forward(self.images(pixels, draw_parameters(recipe, np.reshape(draws, (-1, DRAWS)))))
 
         def compute(positions: Array) -> Iterator[Array]:
-            def load(block: Array) -> tuple[Array, Parameters]:
-                seeds = [] if recipe == PLAIN else [(int(key, 16), view) for key in samples.keys[block]]
-                draws = np.array([np.random.default_rng(seed).random(DRAWS) for seed in seeds]).reshape(-1, DRAWS)
-                return samples.pixels(block, self.side), draw_parameters(recipe, draws)
+            # A thread waits for each block's outputs, so that a GPU is handed the next block meanwhile.
+            return in_threads(lambda rows: rows.cpu().numpy(), outputs(positions), 1)
 
-            # On a CPU the forward pass already keeps every core busy.
-            threads = 1 if self.device.type == "cpu" or any(domain.reader for domain in samples.origins) else None
-            for loaded in in_threads(load, blocks(positions, block_size(self.size, self.device)), threads):
-                yield self.through_trunk(self.images(*loaded)).cpu().numpy()
-
-        how = self.trunk_name, self.trunk_digest, self.side, self.size, self.autocast, DECODER_VERSION
-        store = Store("trunk", (how, dataclasses.astuple(recipe), view), self._row.shape, self._row.dtype)
-        label = f"Features of {_names(samples)}" + ("" if recipe == PLAIN else f", view {view + 1}")
-        return Table(store, samples, compute, label)
+        augmenting = recipe != PLAIN and (dataclasses.astuple(recipe), view, inspect.getsource(augmenting_code))
+        how = decoding, self.engine.job_digest(max(steps.run_images, len(samples))), augmenting
+        store = Store("trunk", how, self.engine.behaviour.shape, f"f{self.precision.dtype.itemsize}")
+        return Table(store, keys, compute, f"Features of {names}" + f", view {view + 1}" * (recipe != PLAIN), self.once)
 
     def images(self, pixels: Array | Tensor, parameters: Parameters = Parameters()) -> Tensor:  # noqa: B008
         """Augmented, or else centre-cropped, images on the device."""
         moved = Parameters(*(None if part is None else to_device(part, self.device) for part in parameters))
-        return augment(to_device(torch.as_tensor(pixels), self.device), moved, self.size, self.dtype)
+        pixels = to_device(torch.as_tensor(pixels), self.device)
+        return augment(pixels, moved, self.preprocessing.crop, self.precision.dtype)
 
-    @torch.no_grad()
-    def through_trunk(self, images: Tensor) -> Tensor:
-        """The trunk's outputs, at full precision."""
-        with torch.autocast(self.device.type, self.autocast, enabled=self.autocast is not None):
-            return self._placed_trunk(images).to(self.dtype)
-
-    @cached_property
-    def _placed_trunk(self) -> nn.Module:
-        assert self.trunk is not None
-        with torch.autocast(self.device.type, enabled=False):
-            probe = torch.linspace(0, 1, 3 * self.size**2).view(1, 3, self.size, self.size)
-            trunk = with_batch_norm_folded(copy.deepcopy(self.trunk).to("cpu", self.dtype), probe.to(self.dtype))
-        return channels_last(trunk.to(self.device))
-
-    @cached_property
-    def _row(self) -> Array:
-        return self.through_trunk(self.images(np.zeros((1, self.side, self.side, 3), np.uint8)))[0].cpu().numpy()
-
-
-def _names(samples: Samples) -> str:
-    return "+".join(domain.name for domain in samples.origins)
+    def recorded(self, target: Samples, source: Samples) -> Preprocessing:
+        """What a saved model needs in order to repeat this run's answers."""
+        ranges = [found for samples in (target, source) for found in self.value_ranges(samples) if found]
+        return dataclasses.replace(self.preprocessing, ranges=ranges, run_images=len(target))

@@ -35,6 +35,7 @@ def move_shots(
     given = target[chosen]
     joined = Samples(
         origins=[*source.origins, *target.origins],
+        origin_keys=[*source.origin_keys, *target.origin_keys],
         domains=np.concatenate([source.domains, len(source.origins) + given.domains]),
         rows=np.concatenate([source.rows, given.rows]),
         keys=np.concatenate([source.keys, given.keys]),

@@ -1,9 +1,10 @@
 """Rows of equal shape on disk, addressed by a hash of what they were computed from.
 
-A store is a folder of immutable safetensors shards, each with `keys` and `rows`. Shards appear whole, and
-writers take turns under a lock, so processes and machines can share one.
+A store is a folder of immutable safetensors shards, each with `keys` and `rows`, and named by its checksum. Shards
+appear whole, and writers take turns under a lock, so processes and machines can share one.
 """
 
+import hashlib
 import json
 import math
 import time
@@ -16,10 +17,11 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+import xxhash
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from dazoo_core.data.cache import LOCK_FILE, cache_folder, make_room, mark_used
+from dazoo_core.data.cache import LOCK_FILE, cache_folder, make_room, mark_used, shard_files
 from dazoo_core.files import digest, locked, remove_partial_files, whole_file
 from dazoo_core.progress import note, progress_bar
 
@@ -63,14 +65,14 @@ class StoredRows:
         order = np.argsort(shard_of, kind="stable")
         for wanted in np.split(order, np.flatnonzero(np.diff(shard_of[order])) + 1) if len(order) else ():
             shard = self._shards[shard_of[wanted[0]]]
-            own = row_of[wanted]
-            first, span = int(own.min()), int(np.ptp(own)) + 1
+            numbers = row_of[wanted]
+            first, span = int(numbers.min()), int(np.ptp(numbers)) + 1
             with shard.path.open("rb", buffering=0) as file:
-                if span * store.row_bytes <= len(own) * _SEEK_BYTES:
+                if span * store.row_bytes <= len(numbers) * _SEEK_BYTES:
                     self._read_into(stretch := np.empty((span, *store.shape), store.dtype), file, shard, first)
-                    rows[wanted] = stretch[own - first]
+                    rows[wanted] = stretch[numbers - first]
                 else:
-                    for at, row in zip(wanted.tolist(), own.tolist(), strict=True):
+                    for at, row in zip(wanted.tolist(), numbers.tolist(), strict=True):
                         self._read_into(rows[at], file, shard, row)
         return rows
 
@@ -87,10 +89,11 @@ class Store:
         self.shape, self.dtype = shape, np.dtype(dtype)
         self.row_bytes = math.prod(shape) * self.dtype.itemsize
         self.folder = cache_folder() / f"{kind}-{digest(recipe, shape, self.dtype.str)}"
+        self._sound: set[Path] = set()
 
     def rows(self, keys: Array, compute: Compute, label: str) -> StoredRows | None:
         """The rows of these keys, computing the missing ones first. `None` if they do not fit the cache."""
-        found, missing = self._locate(keys)
+        found, missing = self.find(keys)
         if not len(missing):
             return found
         try:
@@ -101,19 +104,19 @@ class Store:
             return None
         with lock:
             remove_partial_files(self.folder)
-            _, missing = self._locate(keys)  # whoever held the lock may have computed them
+            _, missing = self.find(keys)  # whoever held the lock may have computed them
             needed = self._bytes(len(missing))
             if len(missing) and not (make_room(needed) and self._fill(keys[missing], compute(missing), label)):
                 note(f"{label}: {needed / 1e9:.2g} GB do not fit the cache (see DAZOO_CACHE_GB), so {_UNCACHED}")
                 return None
-        return self._locate(keys)[0]
+        return self.find(keys)[0]
 
     def _bytes(self, rows: int) -> int:
         return rows * (self.row_bytes + KEY_BYTES) + _HEADER_BYTES
 
-    def _locate(self, keys: Array) -> tuple[StoredRows | None, Array]:
-        """Where the keys are, and the position of each distinct key that is nowhere."""
-        shards = [shard for path in sorted(self.folder.glob("*.safetensors")) if (shard := _open_shard(path))]
+    def find(self, keys: Array, damaged: frozenset[Path] = frozenset()) -> tuple[StoredRows | None, Array]:
+        """The rows of the keys, if all are stored, and the position of each distinct key that is not."""
+        shards = [shard for path in sorted(set(shard_files(self.folder)) - damaged) if (shard := _open_shard(path))]
         stored = np.concatenate([np.array([b""], KEY), *(shard.keys for shard in shards)])
         order = np.argsort(stored, kind="stable")
         at = order[np.searchsorted(stored, keys, sorter=order).clip(max=len(stored) - 1)]
@@ -121,6 +124,9 @@ class Store:
         starts = np.cumsum([1, *(len(shard.keys) for shard in shards)])
         shard_of = np.searchsorted(starts, at, side="right") - 1
         mark_used(used := [shards[number].path for number in np.unique(shard_of[present])])
+        if failed := {path for path in set(used) - self._sound if not _has_its_checksum(path)}:
+            return self.find(keys, damaged | failed)
+        self._sound.update(used)
         if len(absent := np.flatnonzero(~present)):
             return None, np.sort(absent[np.unique(keys[absent], return_index=True)[1]])
         return StoredRows(self, shards, shard_of, at - starts[shard_of], used), absent
@@ -145,10 +151,21 @@ class Store:
 
     def _write_shard(self, keys: Array, rows: Array) -> Path:
         tensors = {"keys": np.ascontiguousarray(keys).view(np.uint8), "rows": np.ascontiguousarray(rows, self.dtype)}
-        path = self.folder / f"{digest(keys.tobytes())}.safetensors"
-        with whole_file(path) as scratch:
-            scratch.write_bytes(safetensors.numpy.save(tensors))
+        content = safetensors.numpy.save(tensors)
+        with whole_file(path := self.folder / f"{xxhash.xxh3_128_hexdigest(content)}.safetensors") as scratch:
+            scratch.write_bytes(content)
+        self._sound.add(path)
         return path
+
+
+def _has_its_checksum(shard: Path) -> bool:
+    """A damaged shard is deleted, and its rows are computed again."""
+    with suppress(OSError):
+        with shard.open("rb") as file:
+            if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() == shard.stem:  # type: ignore[arg-type]
+                return True
+        shard.unlink()
+    return False
 
 
 def _open_shard(path: Path) -> _Shard | None:

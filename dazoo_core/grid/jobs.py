@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from dazoo_core.config import RunConfig
-from dazoo_core.data.images import cores
+from dazoo_core.data.threads import cores
 from dazoo_core.errors import NotApplicableError, explain
 from dazoo_core.files import hold_folder
 from dazoo_core.host import pickled

@@ -11,7 +11,9 @@ from torch import Tensor, nn
 
 from dazoo_core.errors import DazooError
 from dazoo_core.nn.parallel import gather
+from dazoo_core.nn.probe import probe_images
 from dazoo_core.nn.recompute import recompute_in_backward
+from dazoo_core.sizes import Size, size_text
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -24,7 +26,8 @@ class BackboneRequest:
 
     model: str
     """The part of the name after `FAMILY:`."""
-    size: int | None = None
+    size: Size | None = None
+    """One side, or a height and a width."""
     weights: str | None = None
     """`None` for the published weights, a file's path, or `"random"`."""
     architecture: Mapping[str, Any] | None = None
@@ -94,7 +97,7 @@ class Encoder(nn.Module):
 
 @dataclass
 class Backbone:
-    """A network from normalised `(n, 3, size, size)` images to `(n, width)` features.
+    """A network from normalised `(n, 3, height, width)` images to `(n, width)` features.
 
     An `nn.Sequential` can be cut between its children. Subclass to cut another kind of network.
     """
@@ -102,7 +105,7 @@ class Backbone:
     name: str
     """A name that builds the same architecture again, with its weight tag resolved."""
     network: nn.Module
-    size: int = 224
+    size: Size = 224
     mean: Sequence[float] = IMAGENET_MEAN
     std: Sequence[float] = IMAGENET_STD
     pretrained: bool = True
@@ -125,7 +128,7 @@ class Backbone:
         own = copy.deepcopy(self)
         own.network.eval()
         normalise, stages = Normalise(self.mean, self.std), own.stages()
-        probe = torch.linspace(0, 1, 6 * self.size**2).view(2, 3, self.size, self.size)
+        probe = probe_images(2, self.size)
         expected = own._probe(normalise(probe))
         width = expected.shape[1]
         if tune == "all":
@@ -149,7 +152,7 @@ class Backbone:
             features = self.network(images)
         except (RuntimeError, AssertionError, ValueError) as error:
             raise DazooError(
-                f"{self.name} cannot take images of {self.size} px ({error}). Choose another --size."
+                f"{self.name} cannot take images of {size_text(self.size)} px ({error}). Choose another --size."
             ) from error
         if not isinstance(features, Tensor) or features.ndim != 2:
             raise DazooError(f"{self.name} must return (n, width) features. End it with pooling and nn.Flatten.")

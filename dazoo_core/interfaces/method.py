@@ -20,6 +20,7 @@ from dazoo_core.interfaces.step import Answer, Batch, Context, Stage, Update
 from dazoo_core.nn.layers import dense
 from dazoo_core.nn.state import TrainingState
 from dazoo_core.settings import Setting
+from dazoo_core.sizes import Size
 
 Updates = Iterator[Mapping[str, Tensor] | Update | Answer]
 View = Literal["train", "plain", "weak", "strong"] | Augmentation
@@ -95,7 +96,7 @@ class Task:
     source_images: int
     target_images: int
     """0 unless the method needs the target."""
-    size: int
+    size: Size
     """The side of input images."""
     tune: str | int
 

@@ -28,6 +28,11 @@ def has_extension(name: str) -> bool:
     return name in registry().names("extensions")
 
 
+def optional_extension(name: str) -> Any:
+    """Like `extension`, but `None` if no installed plugin offers it."""
+    return extension(name) if has_extension(name) else None
+
+
 def __getattr__(name: str) -> Any:
     if name.startswith("_"):  # the import system asks for `__path__`, which must not start a discovery
         raise AttributeError(name)

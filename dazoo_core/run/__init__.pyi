@@ -4,6 +4,7 @@ from .backbones import backbone_label as backbone_label
 from .backbones import build_backbone as build_backbone
 from .backbones import read_weights as read_weights
 from .backbones import split_backbone as split_backbone
+from .features import FrozenBackbone as FrozenBackbone
 from .features import backbone_features as backbone_features
 from .features import backbone_profile as backbone_profile
 from .features import run_features as run_features

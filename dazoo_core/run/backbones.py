@@ -18,6 +18,7 @@ from dazoo_core.nn.probe import behaviour
 from dazoo_core.nn.state import state_digest
 from dazoo_core.plugins.extensions import extension
 from dazoo_core.plugins.registry import registry
+from dazoo_core.sizes import Size, size_text
 from dazoo_core.training.devices import seeded
 
 _DEFAULT_FAMILY = "timm"
@@ -28,7 +29,7 @@ class SplitBackbone:
     """A backbone cut for a tune mode. Runs train a copy of `encoder`."""
 
     name: str
-    size: int
+    size: Size
     mean: tuple[float, ...]
     std: tuple[float, ...]
     trunk: nn.Module | None
@@ -66,7 +67,7 @@ def backbone_column(config: RunConfig, resolved: str | None = None) -> str:
 @without_import_effects()
 def build_backbone(
     backbone: Any,
-    size: int | None = None,
+    size: Size | None = None,
     weights: str | None = None,
     seed: int = 0,
     architecture: Mapping[str, Any] | None = None,
@@ -86,14 +87,19 @@ def build_backbone(
         family, model = _DEFAULT_FAMILY, name
     spec, _ = registry().find("backbones", family)
     build = spec.load()
-    with seeded(seed):
-        return build(BackboneRequest(model, size, own_weights or weights, architecture))
+    try:
+        with seeded(seed):
+            return build(BackboneRequest(model, size, own_weights or weights, architecture))
+    except TypeError as error:
+        if not isinstance(size, tuple):
+            raise
+        raise DazooError(f"{name} takes only squares, not {size_text(size)}. Give one side, and --fit pad.") from error
 
 
 def split_backbone(
     backbone: Any,
     tune: str | int,
-    size: int | None = None,
+    size: Size | None = None,
     weights: str | None = None,
     seed: int = 0,
     architecture: Mapping[str, Any] | None = None,

@@ -1,6 +1,7 @@
 """Training once, and leaving a run's folder for each plan that shares the training."""
 
 import gc
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -21,6 +22,7 @@ from dazoo_core.run.model import save_model
 from dazoo_core.run.plan import Plan
 from dazoo_core.run.results import write_outcome
 from dazoo_core.run.workspace import Workspace
+from dazoo_core.sizes import height_width
 from dazoo_core.training.curve_files import live_curves
 from dazoo_core.training.devices import choose_device, choose_precision, cpu_threads, seeded, tuned_for
 from dazoo_core.training.distributed import from_every_process, on_first_process
@@ -58,7 +60,7 @@ def execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None = N
     """Run plans with one `training_key`. Their folders must be held by the caller."""
     first = plans[0]
     device = choose_device(first.config.device)
-    large = first.config.tune == "all" and first.batch * first.size**2 >= _LARGE_BATCH_PIXELS
+    large = first.config.tune == "all" and first.batch * math.prod(height_width(first.size)) >= _LARGE_BATCH_PIXELS
     with _working_on(device, large), _room_to_compile() if first.config.compile else nullcontext():
         _execute(plans, workspace, trunks, device)
     if first.config.grad_checkpointing or first.config.compile:
@@ -117,10 +119,10 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
 
             def save() -> None:
                 backbone, pipeline = workspace.backbone(config), workspace.pipeline(config, plan.side)
-                facts = {"resize": pipeline.side, "crop": pipeline.size}
-                shared = trunks and trunks / f"{pipeline.trunk_digest}.safetensors"
+                steps = pipeline.recorded(plan.task.target, plan.task.source)
+                shared = trunks and trunks / f"{pipeline.engine.weights_digest}.safetensors"
                 with written_together() as pending:
-                    save_model(plan.config.out, method, plan.method, backbone, facts, plan.threshold, summary, shared)
+                    save_model(plan.config.out, method, plan.method, backbone, steps, plan.threshold, summary, shared)
                     write_outcome(plan, selector, outputs, trainer, seconds, pending)
 
             on_first_process(save)

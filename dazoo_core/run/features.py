@@ -1,36 +1,63 @@
-"""A backbone's or a trained model's features, through the cache that runs use."""
+"""A backbone's or a trained model's features, by the path and the cache that runs use."""
 
-import copy
 import timeit
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dazoo_core.config import RunConfig
-from dazoo_core.data.feed import Images
-from dazoo_core.data.inputs import block_size
-from dazoo_core.data.samples import NO_LABEL, Samples
+from dazoo_core.data.preprocessing import Preprocessing
+from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array
 from dazoo_core.interfaces.dataset import Domain
+from dazoo_core.nn.probe import probe_images
 from dazoo_core.run.backbones import backbone_column
+from dazoo_core.run.model import Model, load
+from dazoo_core.run.prediction import model_outputs
 from dazoo_core.run.workspace import Workspace
-from dazoo_core.training.devices import place, tuned_for
-from dazoo_core.training.evaluation import sweep
+from dazoo_core.sizes import Size
+from dazoo_core.training.devices import tuned_for
+
+
+class FrozenBackbone:
+    """A backbone that only computes features.
+
+    Args:
+        backbone: A name, an `nn.Module` or a `Backbone`.
+        workspace: Pass one to several calls, and the backbone is built only once.
+        options: `size`, `fit`, `bands`, `device` and `precision`, as for `train`.
+
+    Example:
+        >>> features = FrozenBackbone("resnet50.tv_in1k", size=112).features(read_domain("photos"))
+    """
+
+    def __init__(self, backbone: Any, workspace: Workspace | None = None, **options: Any) -> None:
+        self.workspace = workspace or Workspace()
+        self.config = RunConfig(out=Path(), target=("any",), backbone=backbone, tune="head", **options)
+        self.built = self.workspace.backbone(self.config)
+        self.pipeline = self.workspace.pipeline(self.config, self.built.size)
+
+    def features(self, domain: Domain) -> Array:
+        """`(len(domain), width)` features of the plain images, in the domain's order."""
+        samples = self._samples([domain])
+        with tuned_for(self.pipeline.device):
+            return self.workspace.table(self.pipeline, samples).take(np.argsort(samples.rows))
+
+    def preprocessing(self, target: Domain, sources: Sequence[Domain]) -> Preprocessing:
+        """What a model that was fitted to these domains' features is saved with."""
+        return self.pipeline.recorded(self._samples([target]), self._samples(sources))
+
+    def _samples(self, domains: Sequence[Domain]) -> Samples:
+        return Samples.unlabelled(domains, list(map(self.workspace.keys, domains)))
 
 
 def backbone_features(
-    backbone: Any, domain: Domain, size: int | None = None, device: str = "auto", workspace: Workspace | None = None
+    backbone: Any, domain: Domain, size: Size | None = None, device: str = "auto", workspace: Workspace | None = None
 ) -> Array:
-    """`(len(domain), width)` features of the plain images, in the domain's order.
-
-    Pass one `workspace` to several calls, and the backbone is built only once.
-    """
-    workspace = workspace or Workspace()
-    config = _frozen(backbone, size, device)
-    pipeline, samples = workspace.pipeline(config, workspace.backbone(config).size), _samples(domain, workspace)
-    with tuned_for(pipeline.device):
-        return workspace.table(pipeline, samples).take(np.argsort(samples.rows))
+    """Short for `FrozenBackbone(backbone, workspace, size=size, device=device).features(domain)`."""
+    return FrozenBackbone(backbone, workspace, size=size, device=device).features(domain)
 
 
 class Profile(NamedTuple):
@@ -39,42 +66,31 @@ class Profile(NamedTuple):
     name: str
     parameters: int
     width: int
-    size: int
+    size: Size
     images_per_second: float
     """Without gradient or decoding, on this machine."""
 
 
 def backbone_profile(
-    backbone: Any, size: int | None = None, device: str = "auto", workspace: Workspace | None = None
+    backbone: Any, size: Size | None = None, device: str = "auto", workspace: Workspace | None = None, images: int = 0
 ) -> Profile:
-    """Count a backbone's weights, and time it on a few blank images."""
-    workspace, config = workspace or Workspace(), _frozen(backbone, size, device)
-    built = workspace.backbone(config)
-    pipeline = workspace.pipeline(config, built.size)
-    images = pipeline.images(np.zeros((block_size(built.size, pipeline.device), built.size, built.size, 3), np.uint8))
-    with tuned_for(pipeline.device):
-        pipeline.through_trunk(images[:1])
-        seconds = min(timeit.repeat(lambda: pipeline.through_trunk(images).sum().item(), number=1, repeat=2))
-    count = sum(weight.numel() for weight in built.trunk.parameters()) if built.trunk else 0
-    return Profile(backbone_column(config, built.name), count, built.encoder.width, built.size, len(images) / seconds)
+    """Count a backbone's weights, and time on a few made-up images the engine that a job of `images` would get."""
+    frozen = FrozenBackbone(backbone, workspace, size=size, device=device)
+    built, engine = frozen.built, frozen.pipeline.engine
+    block, forward = probe_images(engine.block_size, built.size).to(engine.device), engine.for_job(images)
+    with tuned_for(engine.device):
+        forward(block[:1])
+        seconds = min(timeit.repeat(lambda: forward(block).sum().item(), number=1, repeat=2))
+    count = sum(weight.numel() for weight in engine.network.parameters())
+    name = backbone_column(frozen.config, built.name)
+    return Profile(name, count, built.encoder.width, built.size, len(block) / seconds)
 
 
-def run_features(run: str | Path, domain: Domain, device: str = "auto", workspace: Workspace | None = None) -> Array:
+def run_features(
+    run: str | Path | Model, domain: Domain, device: str = "auto", workspace: Workspace | None = None
+) -> Array:
     """The `(len(domain), width)` features that a saved run's head reads, in the domain's order."""
     workspace = workspace or Workspace()
-    config = RunConfig(out=Path(), target=(domain.name,), start=Path(run), device=device)
-    model, samples = workspace.start(config), _samples(domain, workspace)
-    pipeline = workspace.pipeline(config.model_copy(update={"tune": model.method.task.tune}), model.side)
-    method = copy.deepcopy(model.method)
-    place(method, pipeline.device, pipeline.dtype)
-    with tuned_for(pipeline.device):
-        images = Images(pipeline, workspace.table(pipeline, samples), np.argsort(samples.rows))
-        return sweep(method, images, method.embed)[0].numpy()
-
-
-def _frozen(backbone: Any, size: int | None, device: str) -> RunConfig:
-    return RunConfig(out=Path(), target=("any",), backbone=backbone, tune="head", size=size, device=device)
-
-
-def _samples(domain: Domain, workspace: Workspace) -> Samples:
-    return Samples.of([domain], [workspace.keys(domain)], [np.full(len(domain), NO_LABEL)])
+    model = run if isinstance(run, Model) else workspace.remembered("start", Path(run), lambda: load(run))
+    samples = Samples.unlabelled([domain], [workspace.keys(domain)])
+    return model_outputs(model, samples, device).features.numpy()[np.argsort(samples.rows)]

@@ -2,13 +2,13 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from dazoo_core.data.preprocessing import Preprocessing
 from dazoo_core.data.tasks import UNKNOWN
 from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.method import Method, Task
@@ -26,7 +26,7 @@ FORMAT = 1
 class Model(nn.Module):
     """A trained model: `(n, 3, size, size)` images in [0, 1] to `(n, outputs)` probabilities.
 
-    Images are resized to `side` (bilinear, whole image) and cropped to `size` about the centre.
+    Images are brought to `side` as `preprocessing` says, and cropped to `size` about the centre.
     """
 
     def __init__(self, backbone: SplitBackbone, method: Method, facts: dict[str, Any]) -> None:
@@ -34,8 +34,8 @@ class Model(nn.Module):
         self.trunk, self.method = backbone.trunk or nn.Identity(), method
         self.backbone, self.facts = backbone, facts
         self.classes: list[str] = facts["classes"]
-        self.side: int = facts["preprocessing"]["resize"]
-        self.size: int = facts["preprocessing"]["crop"]
+        self.preprocessing = Preprocessing.from_json(facts["preprocessing"])
+        self.side, self.size = self.preprocessing.resize, self.preprocessing.crop
         self.threshold: float | None = facts["threshold"]
         self.summary: State = {}
         """Statistics of the images that it was fitted to, by which `predict` notices drift."""
@@ -60,7 +60,7 @@ def save_model(
     method: Method,
     choice: MethodChoice,
     backbone: SplitBackbone,
-    preprocessing: Mapping[str, Any],
+    preprocessing: Preprocessing,
     threshold: float | None,
     summary: State,
     shared: Path | None = None,
@@ -70,7 +70,7 @@ def save_model(
     facts: dict[str, Any] = {
         "format": FORMAT,
         "classes": list(method.task.classes),
-        "preprocessing": {**preprocessing, "mean": backbone.mean, "std": backbone.std},
+        "preprocessing": dataclasses.asdict(preprocessing) | {"mean": backbone.mean, "std": backbone.std},
         "threshold": threshold,
         "task": dataclasses.asdict(method.task),
         "backbone": {
@@ -114,7 +114,7 @@ def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any =
         tensors |= load_tensors(shared)[0]
     if backbone is None and not facts["backbone"]["rebuildable"]:
         raise DazooError(f"{path} has a network of your own. Load it with load(run, backbone=that_network).")
-    task = Task(**facts["task"])
+    task = Task(**facts["task"] | {"size": Preprocessing.from_json(facts["preprocessing"]).crop})
     name, architecture = facts["backbone"]["name"], facts["backbone"].get("architecture")
     parts = split_backbone(backbone or name, task.tune, task.size, "random", architecture=architecture)
     parts.encoder.pretrained = facts["backbone"]["pretrained"]

@@ -22,6 +22,7 @@ from dazoo_core.run.identity import run_identity
 from dazoo_core.run.methods import MethodChoice, choose_method, method_class, method_name, method_needs, variant_name
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.settings import OPEN_SETTINGS
+from dazoo_core.sizes import Size, height_width
 from dazoo_core.training.selection import LAST, resolve_rule
 
 STAGE_STEPS = 2000
@@ -42,7 +43,7 @@ class Plan:
     training: Array
     """The positions of the source images to train on."""
     validation: Array
-    size: int
+    size: Size
     steps: int
     batch: int
     augment: str
@@ -60,9 +61,11 @@ class Plan:
         return self.record.identity
 
     @property
-    def side(self) -> int:
-        """The side that images are decoded to."""
-        return round(self.size * 256 / 224) if AUGMENTATIONS[self.augment].margin else self.size
+    def side(self) -> Size:
+        """The size that images are decoded to."""
+        scale = 256 / 224 if AUGMENTATIONS[self.augment].margin else 1
+        height, width = (round(side * scale) for side in height_width(self.size))
+        return height if height == width else (height, width)
 
     @property
     def threshold(self) -> float | None:
@@ -166,6 +169,7 @@ def _from_saved_run(config: RunConfig, workspace: Workspace) -> tuple[RunConfig,
         raise DazooError("A run that starts from a saved one reads no source data. Drop --source.")
     model = workspace.start(config)
     saved = {"backbone": model.backbone.name, "tune": model.method.task.tune, "size": model.size}
+    saved |= {"fit": model.preprocessing.fit, "bands": model.preprocessing.bands}
     for key in config.model_fields_set & saved.keys():
         if getattr(config, key) != saved[key]:
             raise DazooError(f"The saved run has --{key} {saved[key]}, which cannot change. Drop that option.")

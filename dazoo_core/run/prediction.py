@@ -1,31 +1,32 @@
-"""`dazoo predict` and `dazoo eval`: a saved model on new images. Nothing is cached."""
+"""`dazoo predict` and `dazoo eval`: a saved model on new images."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
+from torch import Tensor, nn
 
 from dazoo_core.config import RunConfig
-from dazoo_core.data.images import in_threads
-from dazoo_core.data.inputs import Pipeline, block_size, blocks
+from dazoo_core.data.feed import Images
+from dazoo_core.data.index import verified_keys
+from dazoo_core.data.inputs import Pipeline
 from dazoo_core.data.layouts import load_dataset, load_images
 from dazoo_core.data.samples import NO_LABEL, Samples
 from dazoo_core.data.scanning import absolute
-from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import resolve_task
 from dazoo_core.errors import DazooError
 from dazoo_core.files import write_csv
 from dazoo_core.interfaces.dataset import Dataset, Domain
+from dazoo_core.interfaces.method import Method
 from dazoo_core.interfaces.metric import Outputs
-from dazoo_core.progress import progress_bar
 from dazoo_core.records import Scores
 from dazoo_core.run.model import Model, load
 from dazoo_core.run.results import PREDICTION_COLUMNS
-from dazoo_core.training.devices import choose_device, place, tuned_for
-from dazoo_core.training.evaluation import decide
+from dazoo_core.training.devices import choose_device, choose_precision, place, tuned_for
+from dazoo_core.training.evaluation import decide, sweep
 from dazoo_core.training.scoring import labelled_metrics, score
 
 
@@ -43,6 +44,7 @@ def predict(
     images: Any,
     out: str | Path | None = None,
     device: str = "auto",
+    precision: str | None = None,
 ) -> list[Prediction]:
     """Predict for image files, folders of them at any depth, lists or manifests. With `out`, also write a CSV file."""
     is_several = isinstance(images, list | tuple) and all(isinstance(i, str | Path | Dataset | Domain) for i in images)
@@ -53,8 +55,10 @@ def predict(
         _check_out(absolute(out))
     domains = [domain for given in inputs for domain in load_images(given, labelled=False).domains]
     model = run if isinstance(run, Model) else load(run)
-    samples = Samples.of(domains, [_in_order(d) for d in domains], [np.full(len(d), NO_LABEL) for d in domains])
-    answered = model.answers(model_outputs(model, samples, device, keep_features=False).probabilities)
+    samples = Samples.unlabelled(domains, list(map(verified_keys, domains)))
+    listed = np.lexsort((samples.rows, samples.domains))
+    answered = model.answers(model_outputs(model, samples, device, False, precision).probabilities[listed])
+    samples = samples[listed]
     rows = [
         Prediction(path, domains[number].name, *answer)
         for path, number, answer in zip(samples.paths(), samples.domains.tolist(), answered, strict=True)
@@ -71,6 +75,7 @@ def evaluate(
     *,
     target: str | Sequence[str] = (),
     known: str | Sequence[str] = (),
+    precision: str | None = None,
 ) -> Scores:
     """Score a saved model with the metrics of its setting. A domain with a test split is scored on that.
 
@@ -82,30 +87,46 @@ def evaluate(
     clusters = len(model.classes) if setting == "clustering" else None
     names = target or [domain.name for domain in dataset.domains]
     config = RunConfig(out=Path(), target=names, setting=setting, clusters=clusters, known=known)  # type: ignore[arg-type]
-    task = resolve_task(dataset, config, _in_order, model.classes)
+    task = resolve_task(dataset, config, verified_keys, model.classes)
     task = replace(task, target=task.target[task.target_parts()[1] & (task.target.labels != NO_LABEL)])
     if not len(task.target):
         raise DazooError(f"{dataset.name} has no labels to score against. For unlabelled images, use predict.")
-    return score(task, model_outputs(model, task.target, device), labelled_metrics(task.dataset, setting))
+    outputs = model_outputs(model, task.target, device, precision=precision)
+    return score(task, outputs, labelled_metrics(task.dataset, setting))
 
 
-def model_outputs(model: Model, samples: Samples, device_name: str = "auto", keep_features: bool = True) -> Outputs:
-    """A model's outputs on some samples. The model moves to the device."""
-    device = choose_device(device_name)
-    place(model.eval(), device, torch.float32)
-    pipeline = Pipeline(model.side, model.size, model.backbone.trunk, "", device, torch.float32)
-    parts = blocks(np.arange(len(samples)), block_size(model.size, device))
-    features, logits = [], []
-    with torch.no_grad(), tuned_for(device), progress_bar("Predicting", len(samples)) as advance:
-        for pixels in in_threads(lambda block: samples.pixels(block, model.side), parts):
-            images = pipeline.images(pixels)
-            embedded = model.method.embed(pipeline.through_trunk(images) if pipeline.trunk else images)
-            logits.append(model.method.classify(embedded).cpu())
-            features.append(embedded.cpu() if keep_features else torch.empty(len(pixels), 0))
-            advance(len(pixels))
-    probabilities = torch.cat(logits).softmax(dim=1)
+def model_outputs(
+    model: Model, samples: Samples, device: str = "auto", keep_features: bool = True, precision: str | None = None
+) -> Outputs:
+    """A model's outputs on some samples, by the path and the cache that runs use, and by default as precisely."""
+    where, method, steps = choose_device(device), copy.deepcopy(model.method).eval(), model.preprocessing
+    name = precision or steps.precision
+    if (trunk := model.backbone.trunk) is None and name == "auto":
+        name = "fp32"  # as its run evaluated it
+    arithmetic = choose_precision(name, where)
+    place(method, where, arithmetic.dtype)
+    pipeline = Pipeline(steps, trunk or _Embedding(method), where, arithmetic, once=True)
+
+    def features_and_probabilities(inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features = method.embed(inputs) if trunk else inputs
+        return features if keep_features else features[:, :0], method.classify(features).softmax(dim=1)
+
+    with tuned_for(where):
+        images = Images(pipeline, pipeline.table(samples), np.arange(len(samples)))
+        features, probabilities = sweep(method, images, features_and_probabilities)
     predictions, _ = decide(probabilities, len(model.classes), model.threshold)
-    return Outputs(probabilities, predictions, torch.cat(features), model.classes)
+    return Outputs(probabilities, predictions, features, model.classes)
+
+
+class _Embedding(nn.Module):
+    """Once it is saved, a backbone that was tuned whole is a frozen trunk too."""
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self.method = method
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.method.embed(images)
 
 
 def _check_out(out: Path) -> None:
@@ -116,8 +137,3 @@ def _check_out(out: Path) -> None:
         with out.open("rb") as file:
             if file.readline(100).strip() not in (b"", ",".join(PREDICTION_COLUMNS).encode()):
                 raise DazooError(f"{out} exists and does not hold predictions. Choose another --out.")
-
-
-def _in_order(domain: Domain) -> Array:
-    """Keys that keep the images as listed, without reading them."""
-    return np.arange(len(domain))

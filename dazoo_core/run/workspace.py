@@ -2,12 +2,14 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from dazoo_core.config import RunConfig, SharedConfig
 from dazoo_core.data.index import verified_keys
 from dazoo_core.data.inputs import PLAIN, Pipeline, Table
 from dazoo_core.data.layouts import load_dataset
+from dazoo_core.data.preprocessing import Preprocessing
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import TaskData, resolve_task
@@ -15,6 +17,7 @@ from dazoo_core.interfaces.augmentation import Augmentation
 from dazoo_core.interfaces.dataset import Dataset, Domain
 from dazoo_core.run.backbones import SplitBackbone, split_backbone
 from dazoo_core.run.model import Model, load
+from dazoo_core.sizes import Size
 from dazoo_core.training.devices import choose_device as choose_device
 from dazoo_core.training.devices import choose_precision
 
@@ -74,23 +77,20 @@ class Workspace:
         # The entry holds what was given, so that no other object can take its id.
         return self.remembered("backbone", key, lambda: (given, split_backbone(*given)))[1]
 
-    def pipeline(self, config: RunConfig, side: int) -> Pipeline:
-        """How the run's images become inputs."""
+    def pipeline(self, config: RunConfig, side: Size) -> Pipeline:
+        """How the run's images become inputs, if they are decoded to `side`. A saved model brings its steps."""
         backbone = self.backbone(config)
+        steps = Preprocessing(side, backbone.size, config.fit, bands=config.bands)
+        steps = replace(self.start(config).preprocessing if config.start else steps, precision=config.precision)
 
         def make() -> Pipeline:
             device = choose_device(config.device)
             precision = choose_precision(config.precision, device)
-            name = backbone.name if backbone.rebuildable else f"{backbone.name} {backbone.trunk}"
-            return Pipeline(side, backbone.size, backbone.trunk, name, device, precision.dtype, precision.evaluation)
+            return Pipeline(replace(steps, run_images=0), backbone.trunk, device, precision)
 
-        network = backbone.name, backbone.digest, backbone.behaviour  # before the trunk moves to the device
-        key = (network, backbone.size, side, config.tune, config.device, config.precision)
-        return self.remembered("pipeline", key, make)
+        return self.remembered("pipeline", (id(backbone.trunk), repr(steps), config.device), make)
 
     def table(self, pipeline: Pipeline, samples: Samples, recipe: Augmentation = PLAIN, view: int = 0) -> Table:
         """The samples' pixels, or one view of them through the trunk."""
-        if pipeline.trunk is None:
-            return self.remembered("table", (pipeline.side, samples.content), lambda: pipeline.pixel_table(samples))
-        key = id(pipeline), samples.content, recipe, view
-        return self.remembered("table", key, lambda: (pipeline, pipeline.trunk_table(samples, recipe, view)))[1]
+        key = id(pipeline), samples.content, pipeline.trunk and (recipe, view)
+        return self.remembered("table", key, lambda: (pipeline, pipeline.table(samples, recipe, view)))[1]

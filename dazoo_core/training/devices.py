@@ -2,30 +2,22 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
 
 import torch
 from torch import nn
 
-from dazoo_core.errors import DazooError
-from dazoo_core.nn.kernels import channels_last, cpu_abilities, fast_cpu_products
+from dazoo_core.errors import DazooError, unknown_name
+from dazoo_core.nn.engine import Precision
+from dazoo_core.nn.kernels import channels_last, cpu_abilities, fast_cpu_products, product_precision
 from dazoo_core.training.memory import few_page_faults
-
-
-@dataclass(frozen=True)
-class Precision:
-    """The type of weights, and the types that the backbone computes in, if lower."""
-
-    dtype: torch.dtype = torch.float32
-    training: torch.dtype | None = None
-    evaluation: torch.dtype | None = None
 
 
 def choose_device(name: str = "auto") -> torch.device:
     """The device of that name; under `torchrun`, this process's GPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        apple = torch.backends.mps.is_available() and os.environ.get("WORLD_SIZE", "1") == "1"  # none can share it
+        name = "cuda" if torch.cuda.is_available() else "mps" if apple else "cpu"
     try:
         device = torch.device(name.lower())
         if device.type == "cuda" and device.index is None:
@@ -38,11 +30,15 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def choose_precision(name: str, device: torch.device) -> Precision:
-    """`auto` evaluates in fp32, so that a run's predictions are those of its saved and exported model."""
+    """`auto` trains in bf16 where that is faster. It evaluates in fp32, unless an engine has checked its bf16."""
+    types = {"auto": None, "fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16, "fp64": None}
+    if name not in types:
+        raise unknown_name("precision", name, types)
+    if name == "fp64" and device.type == "mps":
+        raise DazooError("Apple's GPU has no fp64. Use --device cpu, or another --precision.")
     if name == "auto":
         return Precision(training=torch.bfloat16 if _gains_from_bf16(device) else None)
-    lower = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(name)
-    return Precision(torch.float64 if name == "fp64" else torch.float32, lower, lower)
+    return Precision(torch.float64 if name == "fp64" else torch.float32, types[name], types[name])
 
 
 def _gains_from_bf16(device: torch.device) -> bool:
@@ -70,7 +66,8 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 @contextmanager
 def forked_random_state(device: torch.device | None) -> Iterator[None]:
     """Undo the block's draws from torch's generators."""
-    with torch.random.fork_rng([device] if device and device.type == "cuda" else []):
+    gpus = [device] if device and device.type in ("cuda", "mps") else []
+    with torch.random.fork_rng(gpus, device_type=gpus[0].type if gpus else "cuda"):
         yield
 
 
@@ -88,16 +85,16 @@ def cpu_threads(count: int | None) -> Iterator[None]:
 @contextmanager
 def tuned_for(device: torch.device, large: bool = False) -> Iterator[None]:
     """Process-wide speed settings, for the length of the block only. `large` work must spare memory."""
-    if device.type == "cuda":
-        before = torch.backends.cudnn.benchmark
-        torch.backends.cudnn.benchmark = True
-        try:
-            with torch.cuda.device(device):
-                yield
-        finally:
-            torch.backends.cudnn.benchmark = before
-    elif device.type == "cpu":
-        with few_page_faults(large), fast_cpu_products():
-            yield
-    else:
+    with ExitStack() as settings:
+        if device.type == "cuda":
+            settings.enter_context(torch.cuda.device(device))
+            settings.enter_context(product_precision("highest"))
+            # Trying out kernels takes seconds, which only large work repays. TF32 would break the promise of fp32.
+            for name, value in ("benchmark", large), ("allow_tf32", False):
+                with suppress(RuntimeError):  # the host program chose by operation, which we leave alone
+                    settings.callback(setattr, torch.backends.cudnn, name, getattr(torch.backends.cudnn, name))
+                    setattr(torch.backends.cudnn, name, value)
+        elif device.type == "cpu":
+            settings.enter_context(few_page_faults(large))
+            settings.enter_context(fast_cpu_products())
         yield

@@ -17,7 +17,7 @@ from dazoo_core.training.distributed import align_buffers, from_every_process
 
 
 def sweep(method: Method, images: Images, function: Callable[[Tensor], Any] | None = None) -> tuple[Tensor, ...]:
-    """A function's values, on the CPU, for each image once. By default the features and the logits.
+    """A function's values, on the CPU, for each image once.
 
     Processes take blocks in turn. The method's modes and torch's random state are left as they were.
     """

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from dazoo_core.data.feed import Loaded
-from dazoo_core.data.images import in_threads
+from dazoo_core.data.threads import in_threads
 from dazoo_core.interfaces.method import Method
 from dazoo_core.interfaces.step import Answer, Batch, Stage
 from dazoo_core.nn.parallel import rank, sharded_batches

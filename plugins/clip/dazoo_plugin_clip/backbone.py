@@ -15,6 +15,7 @@ from open_clip.transformer import VisionTransformer
 from torch import Tensor, nn
 
 from dazoo_core import BackboneRequest, DazooError, ImageTextBackbone
+from dazoo_core.config import Size, check_patches
 from dazoo_core.errors import unknown_name
 from dazoo_core.nn import layers_before
 
@@ -34,8 +35,8 @@ def build(request: BackboneRequest) -> "ClipBackbone":
     published = open_clip.get_pretrained_cfg(architecture, tag) if tag else {}
     vision = (open_clip.get_model_config(architecture) or {})["vision_cfg"]
     size, patch = request.size or vision["image_size"], vision.get("patch_size") or 1
-    if size % patch:
-        raise DazooError(f"{name} cuts images into patches of {patch} px. Use --size {-(-size // patch) * patch}.")
+    if size != vision["image_size"]:
+        check_patches(name, size, patch)
     model = _create(name, architecture, tag, request, size, bool(published.get("quick_gelu")))
     if not isinstance(getattr(model, "logit_scale", None), Tensor):
         raise DazooError(f"{name} does not compare images with text. Choose a CLIP or SigLIP model.")
@@ -119,7 +120,7 @@ def _resolve(model: str, weights: str | None) -> tuple[str, str]:
     return architecture, tag.lower() or ("" if weights else tags[0])
 
 
-def _create(name: str, architecture: str, tag: str, request: BackboneRequest, size: int, quick_gelu: bool) -> Any:
+def _create(name: str, architecture: str, tag: str, request: BackboneRequest, size: Size, quick_gelu: bool) -> Any:
     file = Path(request.weights).expanduser() if request.weights and request.weights != "random" else None
     if file and not file.is_file():
         raise DazooError(f"There is no file {file}. Check the path.")

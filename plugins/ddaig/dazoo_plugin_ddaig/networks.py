@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dazoo_core.config import Size, height_width
+
 _BLOCKS = 3
 
 Norm = Callable[[int], nn.Module]
@@ -55,14 +57,14 @@ class DoTNet(nn.Sequential):
 class Localiser(nn.Sequential):
     """From `(n, 3, size, size)` images to `(n, 2, 2)` matrices with entries in [-1, 1]. They start at `tanh(I)`."""
 
-    def __init__(self, width: int, size: int) -> None:
+    def __init__(self, width: int, size: Size) -> None:
         layers: list[nn.Module] = [_convolution(3, width, _whole_image_norm, stride=2), nn.ReLU()]
-        side = math.ceil(size / 2)
+        sides = [math.ceil(side / 2) for side in height_width(size)]
         for _ in range(_BLOCKS):
-            if side > 1:  # one pixel cannot be padded by reflection
+            if min(sides) > 1:  # one pixel cannot be padded by reflection
                 layers += [_Residual(width, _whole_image_norm), nn.MaxPool2d(2, ceil_mode=True)]
-                side = math.ceil(side / 2)
-        last = nn.Linear(width * side**2, 4)
+                sides = [math.ceil(side / 2) for side in sides]
+        last = nn.Linear(width * math.prod(sides), 4)
         nn.init.zeros_(last.weight)
         nn.init.eye_(last.bias.view(2, 2))
         super().__init__(*layers, nn.Flatten(), last, nn.Tanh(), nn.Unflatten(1, (2, 2)))

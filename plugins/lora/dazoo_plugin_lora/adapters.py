@@ -7,6 +7,7 @@ from peft import LoraConfig, inject_adapter_in_model
 from torch import Tensor, nn
 
 from dazoo_core import Backbone, DazooError, Encoder
+from dazoo_core.config import height_width
 
 RANK = 8
 """The usual rank: about 1% of a ViT-B's weights."""
@@ -33,7 +34,7 @@ def add_adapters(backbone: Backbone) -> Encoder:
         >>> encoder = add_adapters(build_backbone("test_vit", weights="random"))  # doctest: +SKIP
     """
     _, encoder = backbone.split("all")
-    targets = _linear_layers_in_use(encoder, torch.zeros(1, 3, backbone.size, backbone.size))
+    targets = _linear_layers_in_use(encoder, torch.zeros(1, 3, *height_width(backbone.size)))
     if not targets:
         raise DazooError(
             f"--tune lora adapts the linear layers of a transformer's blocks, and {backbone.name} has none. "

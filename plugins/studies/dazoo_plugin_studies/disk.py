@@ -1,5 +1,6 @@
 """The disk space that cells need, from the shapes of their backbones."""
 
+import math
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import torch
 from torch import nn
 
 from dazoo_core import Augmentation
+from dazoo_core.config import height_width
 from dazoo_core.run import Plan
 from dazoo_plugin_studies.shapes import META, DryWorkspace
 
@@ -40,7 +42,7 @@ def backbone_bytes(plan: Plan, shapes: DryWorkspace) -> BackboneBytes:
     def measure() -> BackboneBytes:
         if backbone.trunk is None:
             return BackboneBytes(0, _state_bytes(backbone.encoder), 0)
-        row = backbone.trunk(torch.zeros(1, 3, plan.size, plan.size, device=META))
+        row = backbone.trunk(torch.zeros(1, 3, *height_width(plan.size), device=META))
         return BackboneBytes(_state_bytes(backbone.trunk), _state_bytes(backbone.encoder), row.numel() * _FLOAT_BYTES)
 
     return shapes.remembered("bytes", id(backbone), measure)
@@ -62,7 +64,7 @@ def cached_rows(plan: Plan, shapes: DryWorkspace) -> Iterator[CachedRows]:
         counts = np.bincount(samples.domains, minlength=len(samples.origins)).tolist()
         for domain, count in zip(samples.origins, counts, strict=True):
             if plan.config.tune == "all":
-                yield CachedRows((id(domain), plan.side), count, count * plan.side**2 * 3)
+                yield CachedRows((id(domain), plan.side), count, count * math.prod(height_width(plan.side)) * 3)
                 continue
             recipes: set[Augmentation] = {plain, *map(plan.recipe, views)}
             for recipe in recipes:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 
 from dazoo_core import RunConfig
+from dazoo_core.config import Size
 from dazoo_core.run import SplitBackbone, Workspace, split_backbone
 
 Value = TypeVar("Value")
@@ -40,7 +41,7 @@ class DryWorkspace(Workspace):
         return self._real.remembered("shapes", given, lambda: build(*given))
 
 
-def _without_weights(name: str, tune: Any, size: int | None, weights: str | None) -> SplitBackbone:
+def _without_weights(name: str, tune: Any, size: Size | None, weights: str | None) -> SplitBackbone:
     try:
         with META, warnings.catch_warnings(action="ignore"):  # loading a file into it warns that nothing is copied
             backbone = split_backbone(name, tune, size, weights or "random")

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from dazoo_core import Backbone, BackboneRequest, DazooError, ImageTextBackbone, load_weights
+from dazoo_core import Backbone, BackboneRequest, ImageTextBackbone, load_weights
+from dazoo_core.config import check_patches, height_width
 from dazoo_plugin_transformers.architecture import Architecture
 from dazoo_plugin_transformers.cutting import blocks, cut_before
 from dazoo_plugin_transformers.network import Features, take_heads
@@ -20,7 +21,7 @@ class TransformersBackbone(Backbone):
         return blocks(self.network)
 
     def cut(self, stage: nn.Module) -> tuple[nn.Module, nn.Module]:
-        return cut_before(self.network, stage, torch.zeros(1, 3, self.size, self.size))
+        return cut_before(self.network, stage, torch.zeros(1, 3, *height_width(self.size)))
 
 
 class TransformersImageText(TransformersBackbone, ImageTextBackbone):
@@ -76,11 +77,8 @@ def as_backbone(
     size = request.size or architecture.size
     config = getattr(model.config, "vision_config", model.config)
     patch = getattr(config, "patch_size", None)
-    if isinstance(patch, int) and size % patch:
-        raise DazooError(
-            f"{name} cuts images into patches of {patch} px, which {size} is no multiple of. "
-            f"Use --size {max(1, round(size / patch)) * patch}."
-        )
+    if isinstance(patch, int) and size != architecture.size:
+        check_patches(name, size, patch)
     network = Features(model, size != getattr(config, "image_size", size), architecture.image_text).eval()
     fields: dict[str, Any] = {
         "mean": architecture.mean,
