@@ -3,8 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PLUGINS := $(patsubst %/pyproject.toml,./%,$(wildcard plugins/*/pyproject.toml))
-DEMO_PLUGINS := ./plugins/demo ./plugins/dann ./plugins/cdan ./plugins/mcc ./plugins/devkit ./plugins/studies ./plugins/report \
-	./plugins/parallel
+DEMO_PLUGINS := ./plugins/demo ./plugins/dann ./plugins/cdan ./plugins/mcc ./plugins/report
 # The core and the plugins are always named together, so pip never looks for a dazoo name on an index.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-build-isolation
 
@@ -27,7 +26,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-	$(BIN)/mypy dazoo_core plugins/*/dazoo_plugin_* benchmarks scripts
+	$(BIN)/mypy dazoo_core bundled/dazoo_plugin_* plugins/*/dazoo_plugin_* benchmarks scripts
 
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --quiet

@@ -15,6 +15,7 @@ import dazoo_core
 
 ROOT = Path(__file__).parents[1]
 PLUGINS = sorted(path.parent for path in ROOT.glob("plugins/*/pyproject.toml"))
+BUNDLED = sorted(ROOT.glob("bundled/dazoo_plugin_*"))
 NAMESPACES = """
     commands config data errors files grid host interfaces nn plugins plugins.registry
     progress records run settings testing training
@@ -35,7 +36,7 @@ def requirements(folder):
 
 def imports(folder):
     """Each imported module, with the names taken from it."""
-    for path in folder.glob("dazoo_*/**/*.py"):
+    for path in folder.glob("**/*.py" if folder in BUNDLED else "dazoo_*/**/*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from ((alias.name, []) for alias in node.names)
@@ -45,7 +46,7 @@ def imports(folder):
                 yield "dazoo_core", [node.attr]
 
 
-@pytest.mark.parametrize("folder", PLUGINS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", BUNDLED + PLUGINS, ids=lambda folder: folder.name)
 def test_a_plugin_imports_only_the_public_api(folder):
     for module, names in imports(folder):
         if module.partition(".")[0] == "dazoo_core":
@@ -60,13 +61,23 @@ def test_the_top_level_stays_small_enough_to_learn():
 
 @pytest.mark.parametrize("folder", [ROOT, *PLUGINS], ids=["core", *(folder.name for folder in PLUGINS)])
 def test_every_import_is_a_dependency_with_a_lower_bound(folder):
+    modules = [module for part in [folder, *BUNDLED * (folder == ROOT)] for module, _ in imports(part)]
+    ours = {"dazoo_core", *(package.name for package in BUNDLED)}
     declared = {canonicalize_name(own.name) for own in (*requirements(ROOT), *requirements(folder))}
     declared |= {"dazoo", project(folder)["name"]}
-    for package in {module.partition(".")[0] for module, _ in imports(folder)} - sys.stdlib_module_names:
-        providers = PROVIDERS.get(package, [package.replace("dazoo_core", "dazoo")])
+    for package in {module.partition(".")[0] for module in modules} - sys.stdlib_module_names - ours:
+        providers = PROVIDERS.get(package, [package])
         assert declared & set(map(canonicalize_name, providers)), package
     assert [own.name for own in requirements(folder) if ">=" not in str(own.specifier)] == []
 
 
 def test_the_all_extra_names_every_plugin():
     assert project(ROOT)["optional-dependencies"]["all"] == [project(folder)["name"] for folder in PLUGINS]
+
+
+def test_each_bundled_plugin_has_an_entry_point():
+    modules = project(ROOT)["entry-points"]["dazoo"].values()
+    assert sorted(modules) == [
+        "dazoo_core.builtins",
+        *(p.name for p in BUNDLED),
+    ]

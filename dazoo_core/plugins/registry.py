@@ -30,6 +30,9 @@ API_VERSION = 1
 PLUGIN_FILES = "DAZOO_PLUGIN_FILES"
 """The environment variable that lists single-file plugins, so that worker processes load them too."""
 
+ONLY_PLUGINS = "DAZOO_PLUGINS"
+"""The environment variable that, if set, names the only installed plugins to load. `builtins` is the core alone."""
+
 
 @dataclass
 class Plugin:
@@ -119,6 +122,8 @@ class Registry:
         for plugin in self.plugins:
             if plugin.error and plugin.name in (name, folder):
                 return DazooError(f"{plugin.distribution} cannot load ({plugin.error}). Upgrade or repair it.")
+        if only := os.environ.get(ONLY_PLUGINS):
+            return DazooError(f"No plugin in {ONLY_PLUGINS}={only} has the {_singular(kind)} {name!r}. Unset it.")
         if folder:
             # Those that it builds on are named too, or pip would look for them on an index.
             paths = " ".join(
@@ -149,7 +154,10 @@ def _directory() -> dict[str, dict[str, list[str]]]:
 def registry() -> Registry:
     """The installed plugins, discovered once."""
     found = Registry()
+    only = os.environ.get(ONLY_PLUGINS, "").lower().replace(",", " ").split()
     for point in sorted(metadata.entry_points(group="dazoo"), key=lambda point: point.name):
+        if only and point.name.lower() not in ("builtins", *only):
+            continue
         about = point.dist.metadata if point.dist else {"Name": point.name, "Version": ""}
         found.add(
             Plugin(point.name, about["Name"], about["Version"]),

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml"))
+BUNDLED = list(ROOT.glob("bundled/dazoo_plugin_*"))
 BLOCK = re.compile(r'^```(sh|python)(?: title="(.+)")?\n((?s:.*?))^```', re.MULTILINE)
 
 ALONE = """
@@ -95,7 +96,7 @@ def test_the_core_wheel_works_alone_and_a_plugin_comes_and_goes(shell, dist, toy
 
 def test_it_installs_from_a_git_url_and_from_a_clone(shell, tmp_path):
     repository = tmp_path / "repository"
-    for name in ("dazoo_core", "plugins/mcc", "plugins/dann"):
+    for name in ("dazoo_core", "bundled", "plugins/mcc", "plugins/dann"):
         shutil.copytree(ROOT / name, repository / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, repository)
@@ -132,7 +133,7 @@ def test_every_kind_of_new_plugin_installs_and_passes_its_own_test(shell, dist):
 
 def test_the_readme_and_the_first_page_run_as_printed(shell, dist, tmp_path):
     shell(f'pip install --no-index --find-links {dist} "dazoo[all]"')
-    assert len(json.loads(shell("dazoo list plugins --json"))) == len(PLUGINS) + 1
+    assert len(json.loads(shell("dazoo list plugins --json"))) == len(PLUGINS) + len(BUNDLED) + 1
     data = write_folders(toy_dataset(images=6), tmp_path / "PACS")
     for old, new in {"red": "photo", "green": "cartoon", "blue": "sketch"}.items():
         (data / old).rename(data / new)

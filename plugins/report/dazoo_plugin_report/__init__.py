@@ -11,7 +11,4 @@ def dazoo_commands() -> list[CommandSpec]:
 
 @hookimpl
 def dazoo_extensions() -> list[ExtensionSpec]:
-    return [
-        ExtensionSpec("choose", f"{__name__}.choice:choose", "Choose among finished runs by a rule"),
-        ExtensionSpec("print_means", f"{__name__}.summary:print_means", "Print a grid's table of means"),
-    ]
+    return [ExtensionSpec("print_means", f"{__name__}.summary:print_means", "Print a grid's table of means")]

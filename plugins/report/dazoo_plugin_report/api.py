@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+from dazoo_plugin_studies.choice import contests
+
 from dazoo_core import Cell, DazooError
 from dazoo_core.errors import listing, unknown_name
 from dazoo_core.files import claimed_outputs
 from dazoo_core.interfaces import LAST, ORACLE
 from dazoo_plugin_report.blocks import Report, Section
-from dazoo_plugin_report.choice import pools
 from dazoo_plugin_report.config import FORMATS, ReportConfig
 from dazoo_plugin_report.group import Group, groups
 from dazoo_plugin_report.heading import section
@@ -71,8 +72,10 @@ def _check(cells: Sequence[Cell], config: ReportConfig) -> None:
             f"{listing([*sorted(stored), LAST, ORACLE], 40)}. A run stores the rules that were installed when it ran."
         )
     if config.choose not in ("checkpoint", "search"):
-        contested = [pool for pool in pools(cells, config.choose) if sum(c.status == "done" for c in pool.cells) > 1]
-        if any((config.select or pool.trained_rule) in (None, LAST) for pool in contested):
+        contested = [
+            contest for contest in contests(cells, config.choose) if sum(c.status == "done" for c in contest.cells) > 1
+        ]
+        if any((config.select or contest.trained_rule) in (None, LAST) for contest in contested):
             raise DazooError(
                 f"--choose {config.choose} needs one rule that compares runs, which 'last' or a mix of rules cannot. "
                 f"Add --select with one of: {listing([*sorted(stored), ORACLE], 40)}."

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
+from dazoo_plugin_studies.choice import Among
 from pydantic import BeforeValidator, Field
 
 from dazoo_core.config import Names, Options, UserPath
-from dazoo_plugin_report.choice import Among
 
 FORMATS = ("html", "markdown", "latex", "csv")
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from dazoo_plugin_studies.choice import CHOSEN, Among, choose
 from numpy.typing import NDArray
 
 from dazoo_core import Cell
 from dazoo_core.interfaces import ORACLE, name_key
 from dazoo_plugin_report.blocks import NOTHING, Entry, Row, Table, with_best
-from dazoo_plugin_report.choice import CHOSEN, Among, choose
 from dazoo_plugin_report.config import ReportConfig
 from dazoo_plugin_report.means import seed_mean
 from dazoo_plugin_report.reading import backbone_names, on_latest_data

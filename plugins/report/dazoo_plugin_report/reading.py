@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from dazoo_plugin_studies.choice import changed
+
 from dazoo_core import Cell, DazooError, read_cells
 from dazoo_core.errors import unknown_name
 from dazoo_core.files import read_json
 from dazoo_core.interfaces import name_key
 from dazoo_core.records import CellKey, RunFolder
-from dazoo_plugin_report.choice import changed
 from dazoo_plugin_report.config import ReportConfig
 
 _STUDY_FILE = "study.json"

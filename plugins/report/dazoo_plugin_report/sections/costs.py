@@ -3,8 +3,9 @@
 import statistics
 from collections.abc import Iterator
 
+from dazoo_plugin_studies.choice import CHOSEN, contests
+
 from dazoo_plugin_report.blocks import NOTHING, Block, Chart, Curve, Entry, Row, Table
-from dazoo_plugin_report.choice import CHOSEN, pools
 from dazoo_plugin_report.group import Group, Key
 
 _ABOUT_SECONDS = (
@@ -17,9 +18,9 @@ def against_cost(group: Group) -> Iterator[Block]:
     """Two charts and their table."""
     keys = [key for key in group.keys if group.entry(*key).comparable is not None]
     spent = {
-        pool.key: sum(run.result.times.training for run in pool.cells)
+        contest.key: sum(run.result.times.training for run in contest.cells)
         for among in ("checkpoint", *group.levels)
-        for pool in pools(group.done, among)
+        for contest in contests(group.done, among)
     }
     seconds, millions = {}, {}
     for key in keys:

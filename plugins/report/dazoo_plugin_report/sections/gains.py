@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from dazoo_plugin_studies.choice import CHOSEN
 from scipy.special import stdtrit
 
 from dazoo_plugin_report.blocks import NEGATIVE_MARK, NOTHING, Block, Entry, Row, Table, signed
-from dazoo_plugin_report.choice import CHOSEN
 from dazoo_plugin_report.group import Group, Series, Values, mean_entry
 from dazoo_plugin_report.sections.scores import dot_chart
 

@@ -4,9 +4,10 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from dazoo_plugin_studies.choice import Among, Contest, contests
+
 from dazoo_core.interfaces import LAST, ORACLE
 from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table, with_best
-from dazoo_plugin_report.choice import Among, Pool, pools
 from dazoo_plugin_report.group import Group
 from dazoo_plugin_report.reading import stored_rules
 
@@ -17,7 +18,7 @@ def losses(group: Group) -> Iterator[Block]:
     """One column for each level of choice that these runs offer."""
     rules, columns, seen = [*sorted(stored_rules(group.done)), LAST], {}, 0
     for among in _LEVELS:
-        found = pools((run for run in group.runs if run.status != "not-applicable"), among)
+        found = contests((run for run in group.runs if run.status != "not-applicable"), among)
         if len(found) != seen and (judged := [own for own in found if len(own.candidates) > 1 and own.best(ORACLE)]):
             columns[among if among == "checkpoint" else f"and {among}"] = _column(judged, rules)
         seen = len(found)
@@ -35,12 +36,14 @@ def losses(group: Group) -> Iterator[Block]:
     yield Table("What each rule loses to the oracle", ["rule"], list(columns), rows, about)
 
 
-def _column(judged: Sequence[Pool], rules: Sequence[str]) -> list[Entry]:
-    scores = [[candidate.score or 0.0 for candidate in pool.candidates] for pool in judged]
+def _column(judged: Sequence[Contest], rules: Sequence[str]) -> list[Entry]:
+    scores = [[candidate.score or 0.0 for candidate in contest.candidates] for contest in judged]
     tops, entries = list(map(max, scores)), []
     for rule in rules:
-        lost = [top - (won.score or 0) for pool, top in zip(judged, tops, strict=True) if (won := pool.best(rule))]
-        if not lost or (rule == LAST and any(len(pool.cells) > 1 for pool in judged)):
+        lost = [
+            top - (won.score or 0) for contest, top in zip(judged, tops, strict=True) if (won := contest.best(rule))
+        ]
+        if not lost or (rule == LAST and any(len(contest.cells) > 1 for contest in judged)):
             entries.append(Entry(NOTHING))
             continue
         value, partial = statistics.fmean(lost), len(lost) < len(judged)

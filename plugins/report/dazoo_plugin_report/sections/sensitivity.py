@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from dazoo_plugin_studies.choice import choose
+
 from dazoo_plugin_report.blocks import NOTHING, Block, Chart, Curve, Entry, Row, Table
-from dazoo_plugin_report.choice import choose
 from dazoo_plugin_report.group import Group, Series
 
 _RUN_OPTIONS = ("steps", "batch", "size", "threshold", "holdout", "clip", "augment", "freeze_bn", "head_init")

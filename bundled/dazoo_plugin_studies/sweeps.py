@@ -17,7 +17,6 @@ from dazoo_core.grid import (
     run_fields,
 )
 from dazoo_core.interfaces import LAST
-from dazoo_core.plugins import extension
 from dazoo_core.run import DEFAULT_VARIANT, method_class, method_name
 from dazoo_core.training import resolve_rule
 from dazoo_plugin_studies.search import candidates, combinations, implied_options, search_tables
@@ -33,10 +32,9 @@ def swept_cells(config: GridConfig, tasks: Sequence[TaskNames]) -> list[RunConfi
 def varied(config: GridConfig, tasks: Sequence[TaskNames], methods: Sequence[Any]) -> list[RunConfig]:
     """The grid's backbones and seeds crossed with some tasks and with each variant of some methods."""
     config = config.model_copy(update=implied_options(config) | config.given())
-    if searched := candidates(config):
-        extension("choose")  # without it, nothing could name the winner
-        if resolve_rule(config.select, config.setting, config.holdout > 0, True) == LAST:
-            raise OptionError("A search needs a rule that chooses, which 'last' is not. Name another.", "select")
+    searched = candidates(config)
+    if searched and resolve_rule(config.select, config.setting, config.holdout > 0, True) == LAST:
+        raise OptionError("A search needs a rule that chooses, which 'last' is not. Name another.", "select")
     return crossed(config, tasks, [fields for method in methods for fields in _variants(config, method, searched)])
 
 

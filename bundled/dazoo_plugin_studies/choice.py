@@ -16,7 +16,7 @@ Among = Literal["checkpoint", "search", "options", "method", "backbone"]
 """How much is chosen. Each level includes those before it. A search's variants are labelled `BASE/OPTIONS`."""
 
 CHOSEN = "chosen"
-_POOLED_COLUMNS: dict[Among, dict[str, str]] = {
+_MERGED_COLUMNS: dict[Among, dict[str, str]] = {
     "options": {"variant": CHOSEN},
     "method": {"variant": "default", "method": CHOSEN},
     "backbone": {"variant": "default", "method": CHOSEN, "backbone": CHOSEN},
@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass
-class Pool:
+class Contest:
     """The cells that one choice is made among: all have one task and one seed."""
 
     key: CellKey
@@ -109,15 +109,15 @@ def changed(original: Cell, /, **fields: Any) -> Cell:
     return Cell(original.folder, original.stored.model_copy(update=fields))
 
 
-def pools(cells: Iterable[Cell], among: Among) -> list[Pool]:
+def contests(cells: Iterable[Cell], among: Among) -> list[Contest]:
     """The cells in the groups that compete."""
     found: dict[CellKey, list[Cell]] = defaultdict(list)
     for cell in cells:
-        pooled = (
-            {"variant": cell.key.variant.partition("/")[0]} if among == "search" else _POOLED_COLUMNS.get(among, {})
+        merged = (
+            {"variant": cell.key.variant.partition("/")[0]} if among == "search" else _MERGED_COLUMNS.get(among, {})
         )
-        found[cell.key.replace(**pooled)].append(cell)
-    return [Pool(key, rivals) for key, rivals in found.items()]
+        found[cell.key.replace(**merged)].append(cell)
+    return [Contest(key, rivals) for key, rivals in found.items()]
 
 
 def choose(cells: Sequence[Cell], rule: str | None = None, among: Among = "search") -> list[Cell]:
@@ -134,7 +134,7 @@ def choose(cells: Sequence[Cell], rule: str | None = None, among: Among = "searc
     Example:
         >>> [cell.headline for cell in choose(read_cells("runs/grid"), "source-validation", "method")]
     """
-    return [cell for pool in pools(cells, among) for cell in pool.settled(rule)]
+    return [cell for contest in contests(cells, among) for cell in contest.settled(rule)]
 
 
 @functools.cache
