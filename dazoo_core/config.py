@@ -153,7 +153,7 @@ class SharedConfig(Options):
     )
     augment: str | None = Field(
         default=None,
-        description="none, flip, crop, standard, study, shift or strong. "
+        description="none, flip, centre, crop, standard, study, shift or strong. "
         "By default none with a frozen trunk, otherwise the data set's.",
     )
     cached_views: int = Field(

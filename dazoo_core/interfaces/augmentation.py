@@ -32,6 +32,7 @@ class Augmentation:
 AUGMENTATIONS = {
     "none": Augmentation(),
     "flip": Augmentation(flip=True),
+    "centre": Augmentation(flip=True, margin=True),
     "crop": Augmentation(area=(0.765625, 0.765625), aspect=1, flip=True, margin=True),
     "standard": Augmentation(area=(0.08, 1), flip=True, margin=True),
     "study": Augmentation(area=(0.7, 1), flip=True, jitter=0.3, hue=0.3, grey=0.1),

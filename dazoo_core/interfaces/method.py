@@ -33,10 +33,11 @@ class MethodConfig(Options):
     """Defaults that differ with `--tune head`."""
 
     neck: int = Field(default=256, ge=0, description="The width of the dense block before the head; 0 for none.")
-    optimizer: Literal["sgd", "adam", "adamw"] = Field(default="sgd", description="SGD has Nesterov momentum.")
+    optimizer: Literal["sgd", "adam", "adamw"] = Field(default="sgd", description="What moves the weights.")
     lr: float = Field(default=0.01, gt=0, description="The first learning rate of new layers.")
     backbone_lr: float = Field(default=0.1, ge=0, description="A pre-trained backbone's rate, as a share of lr.")
     momentum: float = Field(default=0.9, ge=0, lt=1, description="SGD's momentum.")
+    nesterov: bool = Field(default=True, description="Whether that momentum is Nesterov's.")
     weight_decay: float = Field(default=1e-3, ge=0, description="The L2 penalty on all weights, or AdamW's decay.")
     schedule: Literal["inverse", "cosine", "constant"] = Field(
         default="inverse", description="How the rate falls; inverse is (1 + decay * progress) ^ -0.75."
@@ -46,6 +47,9 @@ class MethodConfig(Options):
         default=0, ge=0, description="A run with fewer steps than this takes only the start of the inverse schedule."
     )
     warmup: float = Field(default=0, ge=0, le=1, description="The share of a stage in which the rate rises from 0.")
+    drop_at: float = Field(
+        default=1, gt=0, le=1, description="Each time this share of a stage ends, rates fall tenfold."
+    )
 
 
 class AdversarialConfig(MethodConfig):
@@ -219,16 +223,18 @@ class Method(nn.Module):
         shared: dict[str, Any] = {"weight_decay": config.weight_decay, "fused": True}
         if config.optimizer != "sgd":
             return (torch.optim.Adam if config.optimizer == "adam" else torch.optim.AdamW)(groups, **shared)
-        return torch.optim.SGD(groups, momentum=config.momentum, nesterov=config.momentum > 0, **shared)
+        nesterov = config.nesterov and config.momentum > 0
+        return torch.optim.SGD(groups, momentum=config.momentum, nesterov=nesterov, **shared)
 
     def lr_factor(self, ctx: Context) -> float:
         """What every first learning rate is multiplied by at this step."""
         config = self.config
-        rise = min((ctx.step + 1) / max(config.warmup * ctx.steps, 1), 1) if config.warmup else 1.0
+        share = min((ctx.step + 1) / max(config.warmup * ctx.steps, 1), 1) if config.warmup else 1.0
+        share *= 0.1 ** int(ctx.progress / config.drop_at)
         if config.schedule == "cosine":
-            return rise * (1 + math.cos(math.pi * ctx.progress)) / 2
+            return share * (1 + math.cos(math.pi * ctx.progress)) / 2
         reach = min(ctx.steps / config.decay_steps, 1) if config.decay_steps else 1
-        return rise * (1 + config.decay * reach * ctx.progress) ** -0.75 if config.schedule == "inverse" else rise
+        return share * (1 + config.decay * reach * ctx.progress) ** -0.75 if config.schedule == "inverse" else share
 
 
 def _trainable(parts: Iterable[nn.Module | nn.Parameter]) -> Iterator[Tensor]:

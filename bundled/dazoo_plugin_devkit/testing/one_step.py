@@ -1,7 +1,7 @@
 """Single steps of a method on a tiny network, to compare its losses and gradients with a paper's formulas."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import torch
@@ -28,11 +28,12 @@ def tiny_images(count: int, seed: int = 0) -> Tensor:
     return torch.rand(count, 3, _SIDE, _SIDE, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
 
 
-def tiny_method(cls: type[AnyMethod], **options: Any) -> AnyMethod:
+def tiny_method(cls: type[AnyMethod], task: Mapping[str, Any] = {}, **options: Any) -> AnyMethod:
     """A method for three classes in double precision, whose backbone has four stages and no batch norm.
 
     Args:
         cls: The method's class. Every call gives it the same first weights.
+        task: Fields of its `Task` that differ from one source in its first setting, such as `{"sources": 2}`.
         options: Its options. `neck=0` makes each image's output independent of its batch.
 
     Example:
@@ -45,8 +46,8 @@ def tiny_method(cls: type[AnyMethod], **options: Any) -> AnyMethod:
             for inputs in (3, *[_CHANNELS] * (_STAGES - 1))
         ]
         encoder = Encoder(nn.Sequential(*stages, nn.Flatten()), _CHANNELS * _SIDE**2, stages, pretrained=False)
-        task = Task(cls.settings[0], _CLASSES, 1, source_images=0, target_images=0, size=_SIDE, tune="all")
-        return cls(encoder, task, cls.config_class()(**options)).double()
+        usual = Task(cls.settings[0], _CLASSES, 1, source_images=0, target_images=0, size=_SIDE, tune="all")
+        return cls(encoder, replace(usual, **task), cls.config_class()(**options)).double()
 
 
 @dataclass
@@ -67,7 +68,8 @@ class Stepper:
         stage: Which of its stages to be in.
         step: How many of the stage's steps are done.
         steps: The stage's length.
-        target: The images that `ctx.sweep` passes over.
+        target: The images that `ctx.sweep("target")` passes over.
+        source: The same for the source, with their labels.
 
     Example:
         >>> outcome = Stepper(method, step=5).take(source=images, labels=labels, target=[others])
@@ -75,17 +77,26 @@ class Stepper:
     """
 
     def __init__(
-        self, method: Method, stage: int = -1, step: int = 0, steps: int = 10, target: Tensor | None = None
+        self,
+        method: Method,
+        stage: int = -1,
+        step: int = 0,
+        steps: int = 10,
+        target: Tensor | None = None,
+        source: tuple[Tensor, Tensor] | None = None,
     ) -> None:
-        self.method, self._optimizers, self._target = method, method.optimizers(), target
-        self.stage, self.step, self.steps, self.epoch = method.stages()[stage], step, steps, 0
+        self.method, self._optimizers = method, method.optimizers()
+        self._sides = {"source": source or (None, None), "target": (target, None)}
+        self.stage, self.step, self.steps = method.stages()[stage], step, steps
+        self.epoch = self.stage.epoch_at(step, steps)
         method.before_epoch(self)
 
     def take(
         self, source: Tensor | None = None, labels: Tensor | None = None, target: list[Tensor] | None = None
     ) -> Outcome:
-        """Take one step on source images with their labels, and on the views of the target's first images."""
-        source_rows = None if source is None or labels is None else LabelledRows(*_columns([source]), labels)
+        """Take one step on source images, in a block for each source, and on the views of the target's first images."""
+        blocks = self.method.task.sources
+        source_rows = None if source is None or labels is None else LabelledRows(*_columns([source], blocks), labels)
         outcome = Outcome()
         for update in self.method.step(Batch(source_rows, Rows(*_columns(target)) if target else None), self):
             if isinstance(update, Answer):
@@ -118,11 +129,14 @@ class Stepper:
 
     @torch.no_grad()
     def sweep(self, side: str, function: Callable[[Tensor], Any] | None = None) -> Sweep:
-        if side != "target" or self._target is None:
-            raise LookupError("A Stepper sweeps only the images that it was given as `target`.")
-        values = function(self._target) if function else self.method.eval().joint(self._target)[0]
+        images, labels = self._sides[side]
+        if images is None:
+            raise LookupError(f"Give the Stepper the images to sweep, as `{side}`.")
+        self.method.eval()
+        values = function(images) if function else self.method.joint(images)[0]
         self.method.train()
-        return Sweep((values,) if isinstance(values, Tensor) else tuple(values), _columns([self._target])[2])
+        domains = _columns([images], self.method.task.sources if side == "source" else 1)[2]
+        return Sweep((values,) if isinstance(values, Tensor) else tuple(values), domains, labels)
 
     def validation(self) -> Sweep:
         raise LookupError("A Stepper has no held-out images.")
@@ -151,6 +165,6 @@ def assert_gradient(gradients: Mapping[str, Tensor], loss: Tensor, model: nn.Mod
     torch.testing.assert_close(actual, dict(zip(actual, expected, strict=True)), rtol=1e-6, atol=1e-9)
 
 
-def _columns(views: list[Tensor]) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
+def _columns(views: list[Tensor], domains: int = 1) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
     indices = torch.arange(len(views[0]))
-    return tuple(views), indices, torch.zeros_like(indices)
+    return tuple(views), indices, indices * domains // len(indices)

@@ -88,8 +88,8 @@ class DCTN(Method):
 
 
 def _each_on_its_block(heads: nn.Module, source: Tensor) -> Tensor:
-    own = list(heads.children())
-    return torch.stack([head(block) for head, block in zip(own, source.chunk(len(own)), strict=True)])
+    by_source = list(heads.children())
+    return torch.stack([head(block) for head, block in zip(by_source, source.chunk(len(by_source)), strict=True)])
 
 
 def _confusion(verdicts: Tensor) -> Tensor:

@@ -30,7 +30,6 @@ class DDAIGConfig(MethodConfig):
     )
     channels: int = Field(default=32, gt=0, description="The width of the network that perturbs images.")
     stn: bool = Field(default=False, description="Warp each image with a spatial transformer before perturbing it.")
-    drop_at: float = Field(default=1, gt=0, le=1, description="The share of the run after which rates are a tenth.")
 
 
 class DDAIG(Method):
@@ -65,6 +64,7 @@ class DDAIG(Method):
             "weight_decay": 5e-4,
             "schedule": "constant",
             "drop_at": 0.8,
+            "nesterov": False,
         },
     }
     default_steps = 12_000
@@ -82,9 +82,6 @@ class DDAIG(Method):
             "label": self.optimizer(self.backbone, self.neck, self.head),
             "domain": self.optimizer(self.domain_network),
         }
-
-    def lr_factor(self, ctx: Context) -> float:
-        return super().lr_factor(ctx) * (0.1 if ctx.progress >= self.config.drop_at else 1)
 
     def perturb(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The changed images, which are not clamped, and their perturbations in [-1, 1]."""
@@ -109,7 +106,7 @@ class DDAIG(Method):
         if (mix := self.config.mix) and ctx.progress >= self.config.warm_up:
             with torch.no_grad():
                 changed, _ = self.perturb(images)
-            original, perturbed = (F.cross_entropy(own.logits, labels) for own in self.joint(images, changed))
+            original, perturbed = (F.cross_entropy(view.logits, labels) for view in self.joint(images, changed))
             yield Update({"source": (1 - mix) * original, "perturbed": mix * perturbed}, ["label"])
         else:
             yield Update({"source": F.cross_entropy(self(images), labels)}, ["label"])

@@ -83,8 +83,8 @@ class MCD(Method):
 
     def _fit(self, source: Tensor, target: Tensor, labels: Tensor) -> dict[str, Tensor]:
         blocks = source.chunk(self.pairs, dim=2)
-        own = torch.cat([block[:, pair] for pair, block in enumerate(blocks)], dim=1)
-        losses = {"source": 2 * weighted_cross_entropy(own, labels)}
+        paired = torch.cat([block[:, pair] for pair, block in enumerate(blocks)], dim=1)
+        losses = {"source": 2 * weighted_cross_entropy(paired, labels)}
         if self.config.diversity:
             losses["diversity"] = -2 * self.config.diversity * mean_vote(target.movedim(2, 0)).mean()
         return losses

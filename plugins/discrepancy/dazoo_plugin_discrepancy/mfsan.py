@@ -44,19 +44,19 @@ class MFSAN(Method):
 
     def classify(self, features: Tensor) -> Tensor:
         parts = zip(self.classifiers, features.split(self.width, dim=1), strict=True)
-        return mean_vote(torch.stack([classifier(own) for classifier, own in parts]))
+        return mean_vote(torch.stack([classifier(block) for classifier, block in parts]))
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
         source, target = self.backbone(torch.cat([batch.source.inputs, batch.target.inputs])).chunk(2)
         on_source, on_target, distances = [], [], []
-        for branch, classifier, own in zip(
+        for branch, classifier, block in zip(
             self.branches, self.classifiers, source.chunk(self.task.sources), strict=True
         ):
-            features = branch(torch.cat([own, target]))
+            features = branch(torch.cat([block, target]))
             logits = classifier(features)
-            on_source.append(logits[: len(own)])
-            on_target.append(logits[len(own) :])
-            distances.append(mmd(gaussian_kernel(features), len(own)))
+            on_source.append(logits[: len(block)])
+            on_target.append(logits[len(block) :])
+            distances.append(mmd(gaussian_kernel(features), len(block)))
         strength = ramp(ctx.progress)
         yield {
             "source": F.cross_entropy(torch.cat(on_source), batch.source.labels),

@@ -25,11 +25,11 @@ def mix_styles(maps: Tensor, partners: Tensor, kept: Tensor) -> Tensor:
     """
     precise = maps.detach().to(torch.promote_types(maps.dtype, torch.float32))
     variance, mean = torch.var_mean(precise, dim=tuple(range(2, maps.ndim)), correction=0, keepdim=True)
-    own = torch.stack([mean, (variance + 1e-6).sqrt()], dim=1)
-    styles = gather(own)
+    old_styles = torch.stack([mean, (variance + 1e-6).sqrt()], dim=1)
+    styles = gather(old_styles)
     kept = kept.to(styles).view(-1, *[1] * maps.ndim)
     new_mean, new_deviation = share(styles[partners.to(styles.device)].lerp(styles, kept)).unbind(1)
-    scale = new_deviation / own[:, 1]
+    scale = new_deviation / old_styles[:, 1]
     return torch.addcmul(new_mean - mean * scale, maps, scale).to(maps.dtype)
 
 

@@ -21,7 +21,7 @@ def test_invariance_penalty_matches_the_reference():
 
 def test_risks_are_each_sources_cross_entropy():
     logits, labels = torch.randn(3, 4, 5, generator=torch.Generator().manual_seed(0)), torch.arange(12).view(3, 4) % 5
-    expected = torch.stack([F.cross_entropy(*own) for own in zip(logits, labels, strict=True)])
+    expected = torch.stack([F.cross_entropy(*source) for source in zip(logits, labels, strict=True)])
     torch.testing.assert_close(source_risks(logits, labels), expected)
 
 
@@ -73,8 +73,8 @@ def test_swad_returns_the_mean_of_every_step_in_its_window(tmp_path):
 def test_mixing_gives_each_image_its_share_of_a_partners_style():
     maps = torch.randn(3, 2, 5, 5, generator=torch.Generator().manual_seed(0)) * torch.arange(1.0, 4).view(3, 1, 1, 1)
     partners, kept = torch.tensor([1, 2, 0]), torch.tensor([[0.0], [0.25], [1.0]])
-    before, after = (torch.std_mean(own, (2, 3), correction=0) for own in (maps, mix_styles(maps, partners, kept)))
-    torch.testing.assert_close(after, tuple(kept * own + (1 - kept) * own[partners] for own in before))
+    before, after = (torch.std_mean(each, (2, 3), correction=0) for each in (maps, mix_styles(maps, partners, kept)))
+    torch.testing.assert_close(after, tuple(kept * style + (1 - kept) * style[partners] for style in before))
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def _first_centres(points: Tensor, count: int, random: torch.Generator) -> Tenso
 def adjusted_mutual_information(one: Tensor, other: Tensor) -> float:
     """AMI with the arithmetic mean (Vinh et al., 2010). It is 0, not 1, when both sides have collapsed to one group."""
     sizes = [side.unique(return_counts=True)[1].double() for side in (one, other, one * (other.max() + 1) + other)]
-    first, second, joint = (float(entropy(own[None] / len(one))) for own in sizes)
+    first, second, joint = (float(entropy(counts[None] / len(one))) for counts in sizes)
     chance = _expected_information(sizes[0], sizes[1])
     room = (first + second) / 2 - chance
     return (first + second - joint - chance) / room if room > 1e-9 else 0.0

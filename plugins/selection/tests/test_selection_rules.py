@@ -70,7 +70,7 @@ def test_ami_is_scikit_learns(pairs):
 def test_k_means_is_as_tight_as_scikit_learns():
     points = blobs(600, 12)[0] + blobs(600, 1, seed=1)[0]
     clusters = k_means(points, 12, starts=3)
-    inertia = sum(float((own := points[clusters == at]).sub(own.mean(0)).square().sum()) for at in range(12))
+    inertia = sum(float((rows := points[clusters == at]).sub(rows.mean(0)).square().sum()) for at in range(12))
     assert inertia <= 1.03 * KMeans(12, n_init=3, random_state=0).fit(points.numpy()).inertia_
 
 
@@ -94,12 +94,12 @@ def test_fine_ami_sees_a_class_that_has_several_modes():
 def test_the_ensemble_prefers_the_candidate_nearest_the_vote():
     rule = load_metric("ensemble")
     answers = [[0, 1, 2, 2], [0, 1, 2, 0], [0, 1, 1, 2], [1, 0, 2, 2]]
-    assert rule.compare([rule.trace(outputs_of(torch.eye(3)[own])) for own in answers]) == [1, 0.75, 0.75, 0.5]
+    assert rule.compare([rule.trace(outputs_of(torch.eye(3)[given])) for given in answers]) == [1, 0.75, 0.75, 0.5]
 
 
 def test_the_ensemble_compares_traces_of_any_width():
     rule = load_metric("ensemble")
-    traces = [rule.trace(outputs_of(torch.eye(300)[own])) for own in ([1, 257], [1, 257], [1, 1])]
+    traces = [rule.trace(outputs_of(torch.eye(300)[given])) for given in ([1, 257], [1, 257], [1, 1])]
     assert rule.compare(traces) == [1, 1, 0.5]
 
 

@@ -17,12 +17,30 @@ class SHOTConfig(SourceFreeConfig):
     smoothing: float = Field(default=0.1, ge=0, lt=1)
     weight: float = Field(default=0.3, ge=0, description="The weight of the loss on pseudo-labels.")
     epochs: int = Field(default=15, gt=0, description="How many times the pseudo-labels are made anew.")
+    rare: int = Field(
+        default=10, ge=0, description="Partial setting: a class that is predicted at most this often gets no centre."
+    )
 
 
-def centroid_labels(features: Tensor, logits: Tensor) -> Tensor:
-    """Each row's nearest class centre by cosine: centres weighted by the predictions, then refined once."""
+def centroid_labels(features: Tensor, logits: Tensor, rare: int | None = None) -> Tensor:
+    """Each row's nearest class centre by cosine: centres weighted by the predictions, then refined once.
+
+    Args:
+        features: `(n, width)`.
+        logits: `(n, classes)`.
+        rare: A class that is predicted at most this often gets no centre. If that leaves none, as on a tiny
+            target, every predicted class keeps its centre. By default, all classes have one.
+
+    Returns:
+        `(n,)` class numbers.
+    """
+    classes = torch.arange(logits.shape[1], device=logits.device)
+    if rare is not None:
+        counts = logits.argmax(1).bincount(minlength=len(classes))
+        classes = classes[counts > (rare if counts.max() > rare else 0)]
     features = F.normalize(F.pad(features, (0, 1), value=1))
-    return refine_centres(features, logits.log_softmax(1).softmax(0).T @ features, rounds=1)[1]
+    centres = logits.log_softmax(1).softmax(0).T[classes] @ features
+    return classes[refine_centres(features, centres, rounds=1)[1]]
 
 
 class SHOT(SourceFree):
@@ -31,10 +49,12 @@ class SHOT(SourceFree):
 
     With the head frozen, the features minimise `mean H(p) - H(mean p) + weight * CE(z, pseudo-label)` on the
     target. Each epoch takes its pseudo-labels from the nearest class centres. In the partial setting the term
-    `H(mean p)` is dropped, as in the paper. Half of the steps train on the source, or none with `--start RUN`.
+    `H(mean p)` is dropped, and so are the centres of classes that are seldom predicted, as in the paper. Half of the
+    steps train on the source, or none with `--start RUN`.
 
     Departures: the standard neck and a plain linear head, with no weight normalisation, so that it can start
-    from any standard run. The default batch is 32, not 64. The variant `im` is the paper's SHOT-IM.
+    from any standard run. Outside the partial setting, even a class that is never predicted keeps its centre. The
+    default batch is 32, not 64. The variant `im` is the paper's SHOT-IM.
     """
 
     config: SHOTConfig
@@ -55,7 +75,9 @@ class SHOT(SourceFree):
 
     def before_epoch(self, ctx: Context) -> None:
         if ctx.stage.target and self.config.weight:
-            self.pseudo_labels = centroid_labels(*ctx.sweep("target").values)
+            features, logits = ctx.sweep("target").values
+            rare = self.config.rare if self.task.setting == "partial" else None
+            self.pseudo_labels = centroid_labels(features, logits, rare)
 
     def adapt(self, batch: Batch, ctx: Context) -> Updates:
         logits = self(batch.target.inputs)

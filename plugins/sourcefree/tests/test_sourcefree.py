@@ -40,6 +40,13 @@ def test_centroids_correct_a_prediction_that_its_features_contradict():
     assert centroid_labels(features, logits).tolist() == [0, 0, 0, 1, 1]
 
 
+@pytest.mark.parametrize(("rare", "last"), [(None, 1), (1, 1), (2, 2), (10, 1)])
+def test_a_class_that_is_seldom_predicted_loses_its_centre_unless_all_would(rare, last):
+    features = torch.tensor([[5.0, 0]] * 3 + [[0, 5]] * 3 + [[-4, 4]] * 2)
+    logits = 9 * torch.eye(3)[[0, 0, 0, 2, 2, 2, 1, 1]]
+    assert centroid_labels(features, logits, rare).tolist() == [0, 0, 0, 2, 2, 2, last, last]
+
+
 def test_merged_statistics_are_those_of_all_batches():
     maps = torch.randn(3, 4, 2, 9, generator=torch.Generator().manual_seed(0)) + torch.arange(3.0).view(3, 1, 1, 1)
     mean, variance = torch.full((2,), 7.0), torch.full((2,), 7.0)
