@@ -1,6 +1,7 @@
 """MixStyle."""
 
 import functools
+import math
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Needs, NotApplicableError, Updates
+from dazoo_core.config import Size, height_width
 from dazoo_core.nn import gather, share
 
 
@@ -33,30 +35,31 @@ def mix_styles(maps: Tensor, partners: Tensor, kept: Tensor) -> Tensor:
     return torch.addcmul(new_mean - mean * scale, maps, scale).to(maps.dtype)
 
 
-def channel_axis(maps: Tensor, stage: nn.Module) -> int:
-    """Tokens and Swin's maps have their channels last. Maps are square, which mostly tells the axes apart."""
+def channel_axis(maps: Tensor, stage: nn.Module, size: Size) -> int:
+    """Tokens and Swin's maps have their channels last. Maps have the images' shape, which mostly tells axes apart."""
     if maps.ndim == 3:
         return -1
-    _, first, middle, last = maps.shape
-    if first == middle == last:
+    (_, first, middle, last), (height, width) = maps.shape, height_width(size)
+    if_first, if_last = (abs(math.log(a * width / (b * height))) for a, b in ((middle, last), (first, middle)))
+    if if_first == if_last:
         return 1 if any(isinstance(layer, nn.Conv2d) for layer in stage.modules()) else -1
-    return 1 if middle == last else -1
+    return 1 if if_first < if_last else -1
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _mix(config: MixStyleConfig, stage: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+def _mix(config: MixStyleConfig, size: Size, stage: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     maps, *others = inputs
     if not (isinstance(maps, Tensor) and maps.ndim in (3, 4)):
         raise NotApplicableError("mixstyle needs maps or tokens between the backbone's stages. Use a ResNet.")
     if torch.rand(()) >= config.probability:
         return inputs
-    count, axis = len(gather(maps.new_zeros(len(maps)))), channel_axis(maps, stage)
+    count, axis = len(gather(maps.new_zeros(len(maps)))), channel_axis(maps, stage, size)
     kept = torch.distributions.Beta(config.alpha, config.alpha).sample((count,))
     return mix_styles(maps.movedim(axis, 1), torch.randperm(count), kept).movedim(1, axis), *others
 
 
-def _mix_in_training(config: MixStyleConfig, stage: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
-    return _mix(config, stage, inputs) if stage.training else inputs
+def _mix_in_training(config: MixStyleConfig, size: Size, stage: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    return _mix(config, size, stage, inputs) if stage.training else inputs
 
 
 class MixStyle(Method):
@@ -79,7 +82,7 @@ class MixStyle(Method):
         if not stages:
             raise NotApplicableError("mixstyle acts between stages, and this backbone has only one. Use a ResNet.")
         for stage in stages[: self.config.places]:
-            stage.register_forward_pre_hook(functools.partial(_mix_in_training, self.config))
+            stage.register_forward_pre_hook(functools.partial(_mix_in_training, self.config, self.task.size))
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
         yield {"source": F.cross_entropy(self(batch.source.inputs), batch.source.labels)}

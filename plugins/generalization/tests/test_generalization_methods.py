@@ -88,7 +88,12 @@ def test_mixing_gives_each_image_its_share_of_a_partners_style():
     ],
 )
 def test_channels_are_found_in_maps_and_tokens(shape, stage, axis):
-    assert channel_axis(torch.empty(shape, device="meta"), stage) == axis
+    assert channel_axis(torch.empty(shape, device="meta"), stage, 224) == axis
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2, 64, 64, 32), 1), ((2, 512, 8, 4), 1), ((2, 64, 32, 96), -1)])
+def test_channels_are_found_in_the_maps_of_tall_images(shape, axis):
+    assert channel_axis(torch.empty(shape, device="meta"), nn.Identity(), (256, 128)) == axis
 
 
 def test_mixstyle_differs_from_source_only_or_is_not_applicable(tmp_path):

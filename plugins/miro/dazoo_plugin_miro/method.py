@@ -14,6 +14,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Needs, NotApplicableError, Updates
+from dazoo_core.config import height_width
 
 # The authors' values: a variance starts at 0.1, never falls below 1e-5, and four stages are compared.
 _FIRST_VARIANCE, _LEAST_VARIANCE, _STAGES = 0.1, 1e-5, 4
@@ -59,7 +60,7 @@ class MIRO(DomainBedMethod):
         backbone.frozen_batch_norm |= backbone.pretrained
         self.pretrained = Teacher(backbone.parameters())
         with torch.no_grad(), self._recording() as maps:
-            backbone.eval().layers(torch.zeros(1, 3, size, size))
+            backbone.eval().layers(torch.zeros(1, 3, *height_width(size)))
         start = math.log(math.expm1(_FIRST_VARIANCE - _LEAST_VARIANCE))  # the inverse of softplus
         self.spreads = nn.ParameterList(torch.full(stage.shape[-1:], start) for stage in maps)
 
@@ -84,8 +85,8 @@ class MIRO(DomainBedMethod):
             values = values[0] if isinstance(values, tuple) else values
             if not (isinstance(values, Tensor) and values.ndim in (2, 3, 4)):
                 raise NotApplicableError("miro needs maps or tokens between the backbone's stages. Use a ResNet.")
-            # A copy, since the next layer may work in place.
-            maps.append(values.movedim(channel_axis(values, stage) if values.ndim > 2 else -1, -1).clone())
+            channels = channel_axis(values, stage, self.task.size) if values.ndim > 2 else -1
+            maps.append(values.movedim(channels, -1).clone())  # a copy, since the next layer may work in place
 
         chosen = sorted({math.ceil(len(stages) * part / _STAGES) - 1 for part in range(1, _STAGES + 1)})
         with ExitStack() as hooks, torch.compiler.set_stance("force_eager"):

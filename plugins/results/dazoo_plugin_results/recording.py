@@ -9,6 +9,7 @@ from typing import Any
 from dazoo_plugin_report.means import SeedMean, seed_mean
 
 from dazoo_core import Cell, DazooError, choose, read_cells
+from dazoo_core.config import size_text
 from dazoo_core.files import read_json, write_csv
 from dazoo_core.records import mean_score
 from dazoo_plugin_results.table import MEAN, TABLE, Row, grouped, read_rows
@@ -115,7 +116,7 @@ def _row(runs: Sequence[Cell], metric: str, cited: Sequence[dict[str, Any]], stu
         **{key: getattr(runs[0].key, key) for key in _SERIES_COLUMNS},
         sources=len(runs[0].result.run_config.source),
         task=tasks[0] if len(tasks) == 1 else f"{MEAN} {len(tasks)} tasks",
-        size=_distinct([run.result.run_config.size for run in runs]),
+        size=_distinct([size_text(run.result.run_config.size) for run in runs]),
         steps=_distinct([run.result.run_config.steps for run in runs]),
         metric=metric,
         seeds=mean.seeds,

@@ -26,7 +26,7 @@ class Row:
         task: Such as `photo → sketch`, or `mean of 12 tasks`.
         backbone: The backbone's name.
         tune: `all`, `head`, or the number of stages that trained.
-        size: The side of the images.
+        size: The side of the images, or their height and width.
         steps: The run's length. A mean lists those of its tasks.
         method: The method's name.
         variant: `default`, or the name of a set of options.
