@@ -1,6 +1,4 @@
 # The top level of the public API. `__init__.py` reads this file and imports each name on first use.
-from .builtins.weights import load_weights as load_weights
-from .catalogue import available as available
 from .config import GridConfig as GridConfig
 from .config import RunConfig as RunConfig
 from .data.folders import read_domain as read_domain
@@ -39,14 +37,16 @@ from .nn.layers import Discriminator as Discriminator
 from .nn.layers import dense as dense
 from .nn.layers import domain_loss as domain_loss
 from .nn.layers import reverse_gradient as reverse_gradient
+from .plugins.extensions import available as available
 from .plugins.extensions import bench_study as bench_study
 from .plugins.extensions import choose as choose
 from .plugins.extensions import describe as describe
 from .plugins.extensions import dry_run as dry_run
 from .plugins.extensions import from_torch as from_torch
 from .plugins.extensions import load_study as load_study
+from .plugins.extensions import load_weights as load_weights
+from .plugins.extensions import use_plugin_file as use_plugin_file
 from .plugins.hooks import hookimpl as hookimpl
-from .plugins.registry import use_plugin_file as use_plugin_file
 from .plugins.specs import BackboneSpec as BackboneSpec
 from .plugins.specs import CommandSpec as CommandSpec
 from .plugins.specs import DatasetSpec as DatasetSpec

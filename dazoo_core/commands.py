@@ -5,18 +5,14 @@ from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from rich import box
 from rich.console import Console
 
 from dazoo_core.errors import DazooError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
-    from rich.table import Table
 
-__all__ = ["as_text", "config_options", "given", "output", "parse_settings", "print_json", "text_table"]
-
-_WIDTHS = {"settings": len("generalization,")}
+__all__ = ["config_options", "given", "output", "parse_settings", "print_json"]
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -69,26 +65,3 @@ def parse_settings(texts: Sequence[str]) -> dict[str, dict[str, Any]]:
 def print_json(value: Any) -> None:
     """Print JSON and nothing else."""
     click.echo(json.dumps(value, indent=2, default=str))
-
-
-def text_table(entries: Sequence[dict[str, Any]]) -> "Table":
-    """A table with a row for each entry and a column for each key."""
-    from rich.table import Table  # here, so that --help does not wait for it
-
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for key in entries[0]:
-        table.add_column(
-            key.replace("_", " "), no_wrap=key in ("name", "package"), overflow="fold", min_width=_WIDTHS.get(key)
-        )
-    for entry in entries:
-        table.add_row(*map(as_text, entry.values()))
-    return table
-
-
-def as_text(value: Any) -> str:
-    """A value of any depth on one line."""
-    if isinstance(value, dict):
-        return ", ".join(
-            f"{key} ({as_text(v)})" if isinstance(v, dict) else f"{key}={as_text(v)}" for key, v in value.items()
-        )
-    return ", ".join(map(as_text, value)) if isinstance(value, list | tuple) else str(value)

@@ -35,6 +35,7 @@ __all__ = [
     "Values",
     "check_patches",
     "height_width",
+    "parse_size",
     "rejoined",
     "size_text",
     "split_commas",

@@ -110,7 +110,6 @@ def test_a_file_is_a_plugin(cli, toy_folder, tmp_path, own_plugin_files):
 
 
 def test_an_extension_comes_from_its_plugin_or_says_what_to_install(tmp_path, own_plugin_files, monkeypatch):
-    monkeypatch.setattr(extensions, "first_party", lambda kind: {"elsewhere": "absent"})
     monkeypatch.setattr("dazoo_core.plugins.registry.first_party", lambda kind: {"elsewhere": "absent"})
     (tmp_path / "supplier.py").write_text(
         "from dazoo_core import hookimpl\n"
@@ -119,7 +118,11 @@ def test_an_extension_comes_from_its_plugin_or_says_what_to_install(tmp_path, ow
     )
     use_plugin_file(tmp_path / "supplier.py")
     assert extensions.root(9) == extensions.extension("root")(9) == 3
-    imported = extensions.elsewhere
     with pytest.raises(DazooError, match="dazoo-plugin-absent, which is not installed"):
-        imported()
+        extensions.extension("elsewhere")
     assert not hasattr(extensions, "nowhere")
+
+
+def test_a_plugin_may_import_what_another_supplies(dazoo_with):
+    plugins = {"a_early": "from dazoo_core import available\n" + OFFER.format(name="early")}
+    assert "early" in dazoo_with(plugins, "list", "methods").stdout

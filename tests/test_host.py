@@ -9,11 +9,11 @@ import tempfile
 
 import pytest
 import torch
+from dazoo_plugin_parallel.group import process_group
 from torch import nn
 
 from dazoo_core import DazooError, files, train
 from dazoo_core.plugins import extension
-from dazoo_core.training import distributed
 
 _LIBRARY_CALLS = """
 import ctypes, gc, json, os, signal, sys, warnings
@@ -97,7 +97,7 @@ def test_gpus_talk_through_gloo_where_there_is_no_nccl(monkeypatch, tmp_path, ha
     monkeypatch.setattr(torch.distributed, "init_process_group", join)
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("RANK", "1")
-    with pytest.raises(DazooError, match=backend), distributed.process_group(torch.device("cuda"), str(tmp_path / "g")):
+    with pytest.raises(DazooError, match=backend), process_group(torch.device("cuda"), str(tmp_path / "g")):
         pass
 
 

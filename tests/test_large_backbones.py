@@ -14,10 +14,10 @@ from types import SimpleNamespace
 import pytest
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_memory.recompute import recompute_in_backward
 from torch import nn
 
 from dazoo_core import DazooError, Method, MethodConfig, load, train
-from dazoo_core.nn.recompute import recompute_in_backward
 from dazoo_core.nn.state import load_tensors, save_tensors
 from dazoo_core.testing import first_difference
 from dazoo_core.training.interrupts import Interrupted
@@ -111,7 +111,7 @@ def test_a_checkpointed_run_leaves_no_weights_for_the_next_cell_to_carry(run):
 _PAGES_AFTER_A_RUN = """
 import sys, dazoo_core
 from dazoo_core.testing import toy_dataset
-from dazoo_core.training.memory import has_huge_pages
+from dazoo_plugin_memory.allocator import has_huge_pages
 options = {"source": "red", "target": "green", "backbone": "digit-net", "size": 16, "steps": 1, "batch": 4}
 dazoo_core.train(data=toy_dataset(), precision="fp32", tune=sys.argv[1], out=sys.argv[2], **options)
 print(has_huge_pages())

@@ -9,11 +9,11 @@ from unittest import mock
 
 import pytest
 import torch
+from dazoo_plugin_parallel import gradients
 from dazoo_plugin_parallel.ranks import check_devices, run_on_processes
 
 from dazoo_core import DazooError, read_result, train
 from dazoo_core.testing import first_difference
-from dazoo_core.training import distributed
 
 
 @pytest.mark.slow
@@ -42,7 +42,8 @@ def test_two_torchrun_agents_agree_with_one_process(quick, orders, tmp_path):
 _THREADS_AT_EXIT = """
 import atexit, pathlib, torch
 atexit.register(lambda: print(*(name.read_text() for name in pathlib.Path("/proc/self/task").glob("*/comm"))))
-from dazoo_core.training.distributed import from_every_process, process_group
+from dazoo_core.training.distributed import from_every_process
+from dazoo_plugin_parallel.group import process_group
 with process_group(torch.device("cpu"), {place!r}):
     torch.optim.SGD([torch.zeros(1)]).step()
     from_every_process(None)
@@ -75,9 +76,9 @@ def test_gradients_leave_during_the_backward_pass_and_are_averaged():
             return reduce(*arguments, **options)
 
         with (
-            mock.patch.object(distributed, "_BUCKET_BYTES", 16),
+            mock.patch.object(gradients, "_BUCKET_BYTES", 16),
             mock.patch.object(torch.distributed, "all_reduce", send),
-            distributed.averaged_gradients([first, last, unused]),
+            gradients.averaged_gradients([first, last, unused]),
         ):
             (hidden * last).sum().backward()
         return events, first.grad[0].item(), last.grad[0].item(), unused.grad

@@ -2,9 +2,9 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import class_means, refine_centres, weighted_cross_entropy
 
 from dazoo_core import Stage
-from dazoo_core.nn import class_means, refine_centres, weighted_cross_entropy
 
 
 def test_weighted_cross_entropy_averages_over_all_rows_and_heads():

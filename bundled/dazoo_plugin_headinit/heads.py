@@ -4,20 +4,13 @@ import re
 from collections.abc import Sequence
 
 import torch
+from dazoo_plugin_backbones.weights import read_weights
 from torch import Tensor, nn
 
 from dazoo_core import DazooError, Method, NotApplicableError, RunConfig
 from dazoo_core.errors import listing
 from dazoo_core.interfaces import name_key
-from dazoo_core.run import (
-    MethodChoice,
-    SplitBackbone,
-    Workspace,
-    choose_method,
-    method_class,
-    method_name,
-    read_weights,
-)
+from dazoo_core.run import MethodChoice, SplitBackbone, Workspace, choose_method, method_class, method_name
 
 PROMPT = "A photo of a {label}"
 _TEXT = "text"

@@ -4,11 +4,12 @@ import dataclasses
 import inspect
 from typing import Any
 
-from dazoo_core import DazooError, available
+from dazoo_core import DazooError
 from dazoo_core.errors import unknown_name
 from dazoo_core.plugins import extension
 from dazoo_core.plugins.registry import KINDS, Kind, registry
 from dazoo_core.settings import reach
+from dazoo_plugin_info.catalogue import available
 
 
 def describe(name: str) -> dict[str, Any]:

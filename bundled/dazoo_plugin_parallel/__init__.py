@@ -1,4 +1,4 @@
-"""`--jobs` and `--procs`: worker processes on this machine."""
+"""`--jobs`, `--procs` and `torchrun`: grids and runs on several processes."""
 
 from dazoo_core import hookimpl
 from dazoo_core.plugins import ExtensionSpec
@@ -10,4 +10,8 @@ def dazoo_extensions() -> list[ExtensionSpec]:
         ExtensionSpec("count_workers", f"{__name__}.jobs:count_workers", "How many cells to run at once"),
         ExtensionSpec("worker_session", f"{__name__}.jobs:worker_session", "Run cells side by side, for --jobs"),
         ExtensionSpec("run_on_processes", f"{__name__}.ranks:run_on_processes", "Share one run, for --procs"),
+        ExtensionSpec("process_group", f"{__name__}.group:process_group", "Join a run's other processes"),
+        ExtensionSpec("gather_objects", f"{__name__}.group:gather_objects", "Every process's value"),
+        ExtensionSpec("highest_numbers", f"{__name__}.group:highest_numbers", "The maxima over all processes"),
+        ExtensionSpec("averaged_gradients", f"{__name__}.gradients:averaged_gradients", "Average a backward pass"),
     ]

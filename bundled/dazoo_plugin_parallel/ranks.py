@@ -15,7 +15,8 @@ import torch
 from dazoo_core import DazooError, quiet
 from dazoo_core.progress import is_silent
 from dazoo_core.run import choose_device
-from dazoo_core.training import LostContactError, interruptible, process_group
+from dazoo_core.training import interruptible
+from dazoo_plugin_parallel.group import LostContactError, process_group
 from dazoo_plugin_parallel.workers import Reply, WorkerDiedError, Workers
 
 Value = TypeVar("Value")

@@ -1,5 +1,6 @@
-"""Parts that several methods share. It offers no method itself; import from its modules.
+"""Parts that several plugins share. It offers no method itself; import from its modules.
 
-`sharpness` has the sharpness-aware update, `teacher` a second set of weights, `bank` a memory of the target's
-features, and `modes` the contexts that such extra forward passes need.
+`functions` has pieces of losses, `heads` several classifiers side by side, `sharpness` the sharpness-aware update,
+`teacher` a second set of weights, `bank` a memory of the target's features, `modes` the contexts that extra forward
+passes need, and `evidence` LogME and the proxy A-distance.
 """

@@ -15,10 +15,7 @@ def dazoo_methods() -> list[MethodSpec]:
 
 @hookimpl
 def dazoo_backbones() -> list[BackboneSpec]:
-    return [
-        BackboneSpec("timm", f"{__name__}.timm_backbone:build", "Any timm model, by its name alone"),
-        BackboneSpec("digit-net", f"{__name__}.digit_net:build", "Four convolutions, trained from scratch"),
-    ]
+    return [BackboneSpec("digit-net", f"{__name__}.digit_net:build", "Four convolutions, trained from scratch")]
 
 
 @hookimpl

@@ -2,9 +2,9 @@
 
 from torch import nn
 
-from dazoo_core.builtins.weights import load_weights
 from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.sizes import height_width, size_text
 
 _WIDTHS = (3, 32, 64, 64, 64)
@@ -22,5 +22,5 @@ def build(request: BackboneRequest) -> Backbone:
     network = nn.Sequential(*blocks, nn.Flatten())
     pretrained = request.weights not in (None, "random")
     if request.weights and pretrained:
-        load_weights(network, request.weights, "digit-net")
+        extension("load_weights")(network, request.weights, "digit-net")
     return Backbone("digit-net", network, size, (0.5,) * 3, (0.5,) * 3, pretrained)

@@ -10,22 +10,20 @@ from click.shell_completion import CompletionItem
 from dazoo_core.errors import explain
 from dazoo_core.host import take_over_process
 from dazoo_core.plugins.extensions import extension, has_extension
-from dazoo_core.plugins.registry import first_party, registry, use_plugin_file
+from dazoo_core.plugins.registry import first_party, registry
 from dazoo_core.plugins.specs import CommandSpec
 
 _CORE_COMMANDS = [
-    CommandSpec("list", f"{__name__}.catalogue:list_command", "List methods, backbones, datasets, metrics or plugins."),
     CommandSpec("train", f"{__name__}.train:train_command", "Train one model."),
     CommandSpec("bench", f"{__name__}.bench:bench_command", "Cross methods with backbones, tasks and seeds."),
     CommandSpec("predict", f"{__name__}.models:predict_command", "Predict for images with a saved model."),
     CommandSpec("eval", f"{__name__}.models:eval_command", "Score a saved model on labelled images."),
-    CommandSpec("cache", f"{__name__}.cache:cache_command", "Show or clear the cache."),
 ]
 
 
 def _use_plugin_files(ctx: click.Context, _: click.Parameter, files: tuple[str, ...]) -> None:
     for file in () if ctx.resilient_parsing else files:
-        use_plugin_file(file)
+        extension("use_plugin_file")(file)
 
 
 _PLUGIN_OPTION = click.Option(

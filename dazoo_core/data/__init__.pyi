@@ -1,6 +1,7 @@
 # The public names of `dazoo_core.data`, each imported on first use.
 from .cache import cache_folder as cache_folder
 from .cache import cache_info as cache_info
+from .cache import cache_limit as cache_limit
 from .cache import clear_cache as clear_cache
 from .folders import read_domains as read_domains
 from .images import IMAGE_SUFFIXES as IMAGE_SUFFIXES

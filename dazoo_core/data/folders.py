@@ -18,7 +18,7 @@ def read_domain(folder: Path, name: str | None = None, labelled: bool = True) ->
         labelled: If false, images at any depth count, and folders mean nothing.
 
     Example:
-        >>> len(read_domain(Path("PACS/photo")))
+        >>> len(read_domain(Path("images/photo")))
         1670
     """
     if not (folder := absolute(folder)).is_dir():

@@ -22,7 +22,7 @@ def load_dataset(data: Any, domains: Sequence[str] = ()) -> Dataset:
         domains: If `data` is `None`, the path of each domain.
 
     Example:
-        >>> [domain.name for domain in load_dataset("PACS").domains]
+        >>> [domain.name for domain in load_dataset("images").domains]
         ['art_painting', 'cartoon', 'photo', 'sketch']
     """
     if data is None:

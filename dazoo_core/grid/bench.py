@@ -16,9 +16,9 @@ from dazoo_core.grid.dispatch import dispatched
 from dazoo_core.grid.launcher import Launcher, choose_launcher
 from dazoo_core.grid.reconcile import reconcile
 from dazoo_core.nn.parallel import world_size
+from dazoo_core.plugins.extensions import optional_extension
 from dazoo_core.progress import note, progress_bar
 from dazoo_core.records import Cell, GridFolder, RunFolder, RunRecord
-from dazoo_core.run.execution import prepare_memory
 from dazoo_core.run.plan import Plan, cell_key, make_plan, training_key, with_former_length
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.curve_files import check_tensorboard
@@ -57,7 +57,8 @@ def run_cells(
     engine = choose_launcher(launcher, launcher_options)
     if any(config.tensorboard for config in configs):
         check_tensorboard()
-    prepare_memory(configs)
+    if prepare_memory := optional_extension("prepare_memory"):
+        prepare_memory(configs)
     planned = plan_cells(configs, grid.path, workspace)
     with interruptible(), hold_folder(grid.path):
         remove_partial_files(grid.trunks)

@@ -33,7 +33,7 @@ def grid_cells(config: GridConfig, workspace: Workspace | None = None) -> list[R
         Configs for `run_cells` or `dry_run`.
 
     Example:
-        >>> len(grid_cells(GridConfig(data="PACS", methods="source-only", seeds="0,1", out="grid")))
+        >>> len(grid_cells(GridConfig(data="images", methods="source-only", seeds="0,1", out="grid")))
         24
     """
     workspace = workspace or Workspace()

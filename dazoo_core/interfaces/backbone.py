@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from dazoo_core.errors import DazooError
 from dazoo_core.nn.parallel import gather
 from dazoo_core.nn.probe import probe_images
-from dazoo_core.nn.recompute import recompute_in_backward
 from dazoo_core.sizes import Size, size_text
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -76,11 +75,6 @@ class Encoder(nn.Module):
         """The run's mixed precision, for a method's own heavy network."""
         dtype = self.training_dtype if self.training else self.evaluation_dtype
         return nullcontext() if dtype is None else torch.autocast(inputs.device.type, dtype)
-
-    def recompute_activations(self) -> None:
-        """Turn gradient checkpointing on: each stage keeps only its input for the backward pass."""
-        for stage in self.stages:
-            recompute_in_backward(stage)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -1,17 +1,7 @@
 # The public names of `dazoo_core.nn`, each imported on first use.
-from .cutting import layers_before as layers_before
-from .evidence import logme as logme
-from .evidence import proxy_a_distance as proxy_a_distance
-from .functions import certainty_weights as certainty_weights
-from .functions import class_means as class_means
 from .functions import entropy as entropy
 from .functions import information as information
-from .functions import log_complement as log_complement
-from .functions import mean_vote as mean_vote
 from .functions import ramp as ramp
-from .functions import refine_centres as refine_centres
-from .functions import weighted_cross_entropy as weighted_cross_entropy
-from .heads import Heads as Heads
 from .layers import Discriminator as Discriminator
 from .layers import Dropout as Dropout
 from .layers import dense as dense
@@ -19,6 +9,7 @@ from .layers import domain_loss as domain_loss
 from .layers import reverse_gradient as reverse_gradient
 from .parallel import gather as gather
 from .parallel import share as share
+from .parallel import world_size as world_size
 from .state import TrainingState as TrainingState
 from .state import load_tensors as load_tensors
 from .state import save_tensors as save_tensors

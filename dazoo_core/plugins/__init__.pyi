@@ -1,4 +1,5 @@
 # The public names of `dazoo_core.plugins`, each imported on first use.
 from .extensions import extension as extension
+from .extensions import optional_extension as optional_extension
 from .specs import ExtensionSpec as ExtensionSpec
 from .specs import Spec as Spec

@@ -5,7 +5,7 @@ Each is also an attribute of this module, which is how `dazoo_core` exports some
 
 from typing import Any
 
-from dazoo_core.plugins.registry import first_party, registry
+from dazoo_core.plugins.registry import registry
 
 
 def extension(name: str) -> Any:
@@ -34,11 +34,7 @@ def optional_extension(name: str) -> Any:
 
 
 def __getattr__(name: str) -> Any:
-    if name.startswith("_"):  # the import system asks for `__path__`, which must not start a discovery
-        raise AttributeError(name)
-    if has_extension(name):
-        return extension(name)
-    if name in first_party("extensions"):
-        # Importing the name must work without its plugin, for `help()` and `import *`. Calling it names the plugin.
-        return lambda *arguments, **options: extension(name)(*arguments, **options)
-    raise AttributeError(name)
+    # The import system asks for `__path__`, which must not start a discovery.
+    if name.startswith("_") or not has_extension(name):
+        raise AttributeError(f"No plugin that is loaded supplies {name!r}. See `dazoo list plugins`.")
+    return extension(name)

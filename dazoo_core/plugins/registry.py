@@ -15,10 +15,9 @@ import pluggy
 
 from dazoo_core.errors import DazooError, explain, unknown_name
 from dazoo_core.plugins import hooks
-from dazoo_core.plugins.single_file import import_plugin_file
 from dazoo_core.plugins.specs import Spec
 
-__all__ = ["API_VERSION", "KINDS", "Kind", "first_party", "registry"]
+__all__ = ["API_VERSION", "KINDS", "Kind", "Plugin", "first_party", "registry"]
 
 Kind = str
 KINDS = tuple(name.removeprefix("dazoo_") for name in vars(hooks) if name.startswith("dazoo_"))
@@ -72,7 +71,7 @@ class Registry:
         """Run a single-file plugin, in place of an earlier version of it."""
         self.remove_file(path)
         plugin = self.files[path] = Plugin(Path(path).stem, path, "")
-        self.add(plugin, functools.partial(import_plugin_file, Path(path)))
+        self.add(plugin, lambda: self.find("extensions", "import_plugin_file")[0].load()(Path(path)))
         return plugin
 
     def remove_file(self, path: str) -> None:
@@ -150,35 +149,31 @@ def _directory() -> dict[str, dict[str, list[str]]]:
     return tomllib.loads(resources.files(__package__).joinpath("first_party.toml").read_text("utf-8"))
 
 
+_discovering: list[Registry] = []
+
+
 @functools.cache
 def registry() -> Registry:
-    """The installed plugins, discovered once."""
-    found = Registry()
-    only = os.environ.get(ONLY_PLUGINS, "").lower().replace(",", " ").split()
-    for point in sorted(metadata.entry_points(group="dazoo"), key=lambda point: point.name):
-        if only and point.name.lower() not in ("builtins", *only):
-            continue
-        about = point.dist.metadata if point.dist else {"Name": point.name, "Version": ""}
-        found.add(
-            Plugin(point.name, about["Name"], about["Version"]),
-            functools.partial(importlib.import_module, point.module),
-        )
-    for file in filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep)):
-        found.add_file(file)
+    """The installed plugins, discovered once. A plugin that asks while it is being imported gets those so far."""
+    if _discovering:
+        return _discovering[0]
+    _discovering.append(found := Registry())
+    try:
+        _discover(found)
+    finally:
+        _discovering.clear()
     return found
 
 
-def use_plugin_file(file: str | Path) -> None:
-    """Offer what a Python file defines, in this process and in dazoo's workers. Call it again after an edit.
-
-    Args:
-        file: A file with hooks, or with `Method` classes, which are offered under their names in lower case.
-
-    Example:
-        >>> use_plugin_file("idea.py")
-        >>> bench(data="PACS", methods="source-only,sharpen", out="grid")
-    """
-    path = str(Path(file).expanduser().absolute())
-    if error := registry().add_file(path).error:
-        registry().remove_file(path)
-        raise DazooError(f"Cannot use {path} as a plugin. {error}")
+def _discover(found: Registry) -> None:
+    only = os.environ.get(ONLY_PLUGINS, "").lower().replace(",", " ").split()
+    plugins = []
+    for point in metadata.entry_points(group="dazoo"):
+        about = point.dist.metadata if point.dist else {"Name": point.name, "Version": ""}
+        if not only or point.name.lower() in ("builtins", *only):
+            plugins.append((Plugin(point.name, about["Name"], about["Version"]), point.module))
+    # Those that come with the core load first, since any other may build on them.
+    for plugin, module in sorted(plugins, key=lambda pair: (pair[0].distribution != "dazoo", pair[0].name)):
+        found.add(plugin, functools.partial(importlib.import_module, module))
+    for file in filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep)):
+        found.add_file(file)

@@ -117,7 +117,7 @@ class Result(RunRecord):
     """`result.json`. It is written last, so a folder that has one is finished.
 
     Example:
-        >>> result = read_result("runs/cdan")
+        >>> result = read_result("runs/first")
         >>> result.scores["cartoon"]["accuracy"], result.selection.step
     """
 

@@ -20,7 +20,7 @@ class RunFolder:
         path: The run's folder, which need not exist.
 
     Example:
-        >>> RunFolder("runs/cdan").predictions.read_text()
+        >>> RunFolder("runs/first").predictions.read_text()
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -120,7 +120,7 @@ def read_result(folder: str | Path) -> Result:
         Its scores, config, counts and history.
 
     Example:
-        >>> read_result("runs/cdan").scores["cartoon"]["accuracy"]
+        >>> read_result("runs/first").scores["cartoon"]["accuracy"]
     """
     run = RunFolder(folder)
     if (cell := run.read()) and cell.status == "done":

@@ -2,7 +2,6 @@
 from .backbones import SplitBackbone as SplitBackbone
 from .backbones import backbone_label as backbone_label
 from .backbones import build_backbone as build_backbone
-from .backbones import read_weights as read_weights
 from .backbones import split_backbone as split_backbone
 from .features import FrozenBackbone as FrozenBackbone
 from .features import backbone_features as backbone_features

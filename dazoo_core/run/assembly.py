@@ -94,7 +94,7 @@ def build_method(plan: Plan, workspace: Workspace, device: torch.device) -> Meth
     if config.tune != "head":
         encoder.training_dtype, encoder.evaluation_dtype = precision.training, precision.evaluation
     if config.grad_checkpointing:
-        encoder.recompute_activations()
+        extension("recompute_activations")(encoder)
     adapted = int(data.target_parts()[0].sum()) if plan.needs.target else 0
     counts = len(data.source.origins), len(plan.training), adapted
     task = Task(config.setting, data.classes, *counts, plan.size, config.tune)

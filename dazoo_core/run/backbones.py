@@ -7,7 +7,6 @@ from typing import Any
 
 from torch import nn
 
-from dazoo_core.builtins.weights import read_weights as read_weights
 from dazoo_core.config import RunConfig
 from dazoo_core.errors import DazooError
 from dazoo_core.files import digest

@@ -24,10 +24,9 @@ from dazoo_core.run.results import write_outcome
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.sizes import height_width
 from dazoo_core.training.curve_files import live_curves
-from dazoo_core.training.devices import choose_device, choose_precision, cpu_threads, seeded, tuned_for
+from dazoo_core.training.devices import choose_device, cpu_threads, seeded, tuned_for
 from dazoo_core.training.distributed import from_every_process, on_first_process
 from dazoo_core.training.evaluation import sweep
-from dazoo_core.training.memory import ask_for_huge_pages
 from dazoo_core.training.selection import Selector
 from dazoo_core.training.trainer import Course, Trainer
 
@@ -40,12 +39,6 @@ _SUMMARISED_SOURCE_IMAGES = 512  # they take a pass of their own, and this many 
 def training_threads(config: RunConfig) -> int | None:
     """`None` is all. A head's operations are too small for threads, and one makes it the same on any machine."""
     return config.threads or (1 if config.tune == "head" else None)
-
-
-def prepare_memory(configs: Sequence[RunConfig]) -> None:
-    """Call it before the first tensor is made. Whole backbones in full precision need the most memory."""
-    if any(own.tune == "all" and not choose_precision(own.precision, torch.device("cpu")).training for own in configs):
-        ask_for_huge_pages()
 
 
 def fill_caches(plans: Sequence[Plan], workspace: Workspace) -> None:

@@ -9,7 +9,7 @@ from dazoo_core.data import augment
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.tasks import TaskData
 from dazoo_core.files import digest
-from dazoo_core.nn import functions, heads, layers
+from dazoo_core.nn import functions, layers
 from dazoo_core.nn.state import state_digest
 from dazoo_core.plugins.extensions import extension
 from dazoo_core.records.identity import SOURCE_DATA, TARGET_DATA, WEIGHTS, Identity
@@ -56,7 +56,7 @@ def run_identity(plan: "Plan", workspace: Workspace) -> Identity:
         "class embeddings": digest(embeddings) if embeddings else "",
         "augmentation": digest(code(augment), [vars(plan.recipe(view)) for view in views]) if augments else "",
         "method's code": code(plan.method.cls),
-        "trainer": digest(TRAINER_VERSION, code(functions, heads, layers)),
+        "trainer": digest(TRAINER_VERSION, code(functions, layers)),
         **{name: code(judge) for name, judge in judges.items()},
     }
     return Identity(options=options, defaulted=defaulted, hashes=hashes, behaviour=backbone.behaviour)

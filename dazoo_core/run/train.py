@@ -8,23 +8,24 @@ from dazoo_core.data.layouts import with_data_objects
 from dazoo_core.errors import DazooError, listing
 from dazoo_core.files import hold_folder
 from dazoo_core.nn.parallel import world_size
-from dazoo_core.plugins.extensions import extension
+from dazoo_core.plugins.extensions import extension, optional_extension
 from dazoo_core.progress import note
 from dazoo_core.records import Result
 from dazoo_core.records.run_folder import RunFolder, read_result
-from dazoo_core.run.execution import execute, prepare_memory
+from dazoo_core.run.execution import execute
 from dazoo_core.run.plan import Plan, make_plan, with_former_length
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.curve_files import check_tensorboard
 from dazoo_core.training.devices import choose_device
-from dazoo_core.training.distributed import from_every_process, on_first_process, process_group, under_torchrun
+from dazoo_core.training.distributed import from_every_process, on_first_process, under_torchrun
 from dazoo_core.training.interrupts import interruptible
 
 
 def train(config: RunConfig | None = None, /, *, workspace: Workspace | None = None, **options: Any) -> Result:
     """Train one model, or go on with the run that is in `out`. Takes a `RunConfig` or its fields."""
     config = RunConfig(**with_data_objects({**(config.given() if config else {}), **options}))
-    prepare_memory([config])
+    if prepare_memory := optional_extension("prepare_memory"):
+        prepare_memory([config])
     if config.tensorboard:
         check_tensorboard()
     if config.procs > 1 and world_size() == 1 and not under_torchrun():
@@ -33,7 +34,10 @@ def train(config: RunConfig | None = None, /, *, workspace: Workspace | None = N
 
 
 def _train(config: RunConfig, workspace: Workspace) -> Result:
-    with process_group(choose_device(config.device)), interruptible(), ExitStack() as held:
+    device = choose_device(config.device)
+    with interruptible(), ExitStack() as held:
+        if under_torchrun() or world_size() > 1:
+            held.enter_context(extension("process_group")(device))
         if config.procs not in (1, world_size()):
             raise DazooError(f"torchrun started {world_size()} processes, not {config.procs}. Drop --procs.")
         folder = RunFolder(config.out)

@@ -10,7 +10,7 @@ from torch import nn
 from dazoo_core.errors import DazooError, unknown_name
 from dazoo_core.nn.engine import Precision
 from dazoo_core.nn.kernels import channels_last, cpu_abilities, fast_cpu_products, product_precision
-from dazoo_core.training.memory import few_page_faults
+from dazoo_core.plugins.extensions import optional_extension
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -95,6 +95,7 @@ def tuned_for(device: torch.device, large: bool = False) -> Iterator[None]:
                     settings.callback(setattr, torch.backends.cudnn, name, getattr(torch.backends.cudnn, name))
                     setattr(torch.backends.cudnn, name, value)
         elif device.type == "cpu":
-            settings.enter_context(few_page_faults(large))
+            if few_page_faults := optional_extension("few_page_faults"):
+                settings.enter_context(few_page_faults(large))
             settings.enter_context(fast_cpu_products())
         yield

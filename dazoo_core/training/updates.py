@@ -15,7 +15,7 @@ from dazoo_core.interfaces.method import Method
 from dazoo_core.interfaces.step import Update
 from dazoo_core.nn.parallel import world_size
 from dazoo_core.nn.state import State, prefixed, under
-from dazoo_core.training.distributed import averaged_gradients
+from dazoo_core.plugins.extensions import extension
 
 
 class _JointStep:
@@ -62,7 +62,7 @@ class Updater:
             return losses
         total = functools.reduce(operator.add, losses.values())
         scaler = self._scaler
-        with averaged_gradients(weights) if world_size() > 1 else nullcontext():
+        with extension("averaged_gradients")(weights) if world_size() > 1 else nullcontext():
             only = None if names is None and len(weights) == self._trainable else weights
             (scaler.scale(total) if scaler else total).backward(inputs=only)
         joint = _JointStep(optimizers, weights, self._clip)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_parts.evidence import proxy_a_distance
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
@@ -15,7 +16,6 @@ from sklearn.preprocessing import normalize
 from dazoo_core import DazooError, Domain, load_dataset, read_result
 from dazoo_core.files import write_csv
 from dazoo_core.interfaces import name_key
-from dazoo_core.nn import proxy_a_distance
 from dazoo_core.run import Workspace, backbone_features, run_features
 
 from .config import EmbedConfig

@@ -2,10 +2,10 @@ import math
 
 import pytest
 import torch
+from dazoo_plugin_parts.evidence import logme, proxy_a_distance
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dazoo_core.nn import logme, proxy_a_distance
 from dazoo_core.testing import reference_case
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import certainty_weights
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -20,7 +21,6 @@ from dazoo_core import (
     ramp,
     reverse_gradient,
 )
-from dazoo_core.nn import certainty_weights
 
 _WIDEST_FULL_MAP = 4096
 

@@ -10,6 +10,7 @@ from typing import Any
 import open_clip
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_backbones.cutting import layers_before
 from open_clip.modified_resnet import ModifiedResNet
 from open_clip.transformer import VisionTransformer
 from torch import Tensor, nn
@@ -17,7 +18,6 @@ from torch import Tensor, nn
 from dazoo_core import BackboneRequest, DazooError, ImageTextBackbone
 from dazoo_core.config import Size, check_patches
 from dazoo_core.errors import unknown_name
-from dazoo_core.nn import layers_before
 
 _DEFAULT_MODEL = "ViT-B-32.openai"
 _FEATURE_LENGTH = 10.0

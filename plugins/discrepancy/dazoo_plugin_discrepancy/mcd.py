@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 import torch
+from dazoo_plugin_parts.functions import mean_vote, weighted_cross_entropy
+from dazoo_plugin_parts.heads import Heads
 from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Update, Updates, dense
-from dazoo_core.nn import Heads, mean_vote, weighted_cross_entropy
 from dazoo_plugin_discrepancy.distances import disagreement, moment_distance
 
 

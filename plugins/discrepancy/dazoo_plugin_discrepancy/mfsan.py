@@ -2,11 +2,11 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import mean_vote
 from pydantic import Field
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, dense, ramp
-from dazoo_core.nn import mean_vote
 from dazoo_plugin_discrepancy.distances import disagreement, gaussian_kernel, mmd
 
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import weighted_cross_entropy
 from pydantic import Field
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Stage, Updates, dense
 from dazoo_core.interfaces import strided
-from dazoo_core.nn import weighted_cross_entropy
 from dazoo_plugin_frozen.labelling import Labeller, Recipe
 from dazoo_plugin_frozen.readout import Readout
 from dazoo_plugin_frozen.source import Source

@@ -2,10 +2,10 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import refine_centres
 from torch import Tensor
 
 from dazoo_core.interfaces import strided
-from dazoo_core.nn import refine_centres
 from dazoo_plugin_frozen.labelling import Labeller
 from dazoo_plugin_frozen.linear import centred, class_means, one_hot, ranks
 

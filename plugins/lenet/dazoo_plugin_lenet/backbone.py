@@ -1,8 +1,9 @@
 """The network."""
 
+from dazoo_plugin_backbones.weights import load_weights
 from torch import Tensor, nn
 
-from dazoo_core import Backbone, BackboneRequest, DazooError, load_weights
+from dazoo_core import Backbone, BackboneRequest, DazooError
 
 _SIZE = 28  # that of MNIST; the dense layer's 800 inputs follow from it
 

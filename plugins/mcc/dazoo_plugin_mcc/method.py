@@ -2,11 +2,11 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import certainty_weights
 from pydantic import Field
 from torch import Tensor
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Updates
-from dazoo_core.nn import certainty_weights
 
 
 class MCCConfig(MethodConfig):

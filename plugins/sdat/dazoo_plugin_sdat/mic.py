@@ -2,13 +2,13 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import weighted_cross_entropy
 from dazoo_plugin_parts.modes import without_dropout, without_tracking
 from dazoo_plugin_parts.teacher import Teacher
 from pydantic import Field
 from torch import Tensor
 
 from dazoo_core import Batch, Context, Needs, Updates
-from dazoo_core.nn import weighted_cross_entropy
 from dazoo_plugin_sdat.sdat import SDAT, Losses, SDATConfig
 
 # ImageNet's mean colour, which most backbones normalise to zero.

@@ -1,11 +1,11 @@
 """FixMatch."""
 
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import weighted_cross_entropy
 from pydantic import Field
 from torch import Tensor
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates
-from dazoo_core.nn import weighted_cross_entropy
 
 
 class FixMatchConfig(MethodConfig):

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import torch
+from dazoo_plugin_parts.functions import mean_vote, weighted_cross_entropy
+from dazoo_plugin_parts.heads import Heads
 from pydantic import Field
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Stage, Updates
-from dazoo_core.nn import Heads, mean_vote, weighted_cross_entropy
 
 _DISPUTED = -1
 

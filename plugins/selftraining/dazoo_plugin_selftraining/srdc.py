@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import class_means, refine_centres, weighted_cross_entropy
 from pydantic import Field
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Stage, Updates, ramp
-from dazoo_core.nn import class_means, refine_centres, weighted_cross_entropy
 
 _KMEANS_ROUNDS = 5
 

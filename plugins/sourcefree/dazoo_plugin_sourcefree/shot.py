@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import refine_centres
 from pydantic import Field
 from torch import Tensor
 from torch.optim import Optimizer
 
 from dazoo_core import Batch, Context, Needs, Stage, Update, Updates, entropy, information
-from dazoo_core.nn import refine_centres
 from dazoo_plugin_sourcefree.base import SourceFree, SourceFreeConfig
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.functions import class_means, mean_vote, weighted_cross_entropy
 from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -20,7 +21,6 @@ from dazoo_core import (
     ramp,
     reverse_gradient,
 )
-from dazoo_core.nn import class_means, mean_vote, weighted_cross_entropy
 
 _GATE_RATE, _SHARE_RATE = 0.1, 0.05
 

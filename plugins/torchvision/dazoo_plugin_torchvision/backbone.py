@@ -3,10 +3,11 @@
 from typing import Any
 
 import torchvision
+from dazoo_plugin_backbones.weights import load_weights
 from torch import fx, nn
 from torchvision.models import get_model, get_model_weights, list_models
 
-from dazoo_core import Backbone, BackboneRequest, DazooError, load_weights
+from dazoo_core import Backbone, BackboneRequest, DazooError
 from dazoo_core.errors import unknown_name
 
 # Where each family keeps its stages or blocks. The others, such as ResNet, have theirs at the top level.

@@ -9,10 +9,9 @@ import copy
 from typing import Any
 
 import torch
+from dazoo_plugin_backbones.cutting import layers_before
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
-
-from dazoo_core.nn import layers_before
 
 
 def blocks(network: nn.Module) -> list[nn.Module]:

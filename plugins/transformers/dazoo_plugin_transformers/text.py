@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_backbones.weights import load_weights
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from dazoo_core import DazooError, load_weights
+from dazoo_core import DazooError
 from dazoo_plugin_transformers.network import FEATURE_LENGTH
 from dazoo_plugin_transformers.source import Source
 

@@ -9,21 +9,29 @@ import ctypes
 import mmap
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
 
+from dazoo_core import RunConfig
 from dazoo_core.host import may_tune_process
+from dazoo_core.training import choose_precision
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 _HUGE_PAGE_SETTING = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _HUGE_PAGE_BYTES = 2**21
 
 
-def ask_for_huge_pages() -> None:
-    """Where the system has them. torch reads this once, when the process makes its first tensor."""
+def prepare_memory(configs: Sequence[RunConfig]) -> None:
+    """Ask for huge pages, where the system has them, if a whole backbone trains in full precision.
+
+    torch reads the setting once, when the process makes its first tensor.
+    """
+    cpu = torch.device("cpu")
+    if all(config.tune != "all" or choose_precision(config.precision, cpu).training for config in configs):
+        return
     with suppress(OSError):
         if may_tune_process() and "[never]" not in _HUGE_PAGE_SETTING.read_text():
             os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

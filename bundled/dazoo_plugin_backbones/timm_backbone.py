@@ -9,11 +9,11 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from dazoo_core.builtins.weights import load_weights
+from dazoo_core import Backbone, BackboneRequest
+from dazoo_core.config import check_patches, height_width, parse_size, size_text
 from dazoo_core.errors import DazooError, unknown_name
-from dazoo_core.interfaces.backbone import Backbone, BackboneRequest
-from dazoo_core.nn.cutting import layers_before
-from dazoo_core.sizes import check_patches, height_width, parse_size, size_text
+from dazoo_plugin_backbones.cutting import layers_before
+from dazoo_plugin_backbones.weights import load_weights
 
 _STAGE_CONTAINERS = ("stages", "blocks", "layers")
 _LARGEST_NATIVE_SIZE = 384

@@ -3,9 +3,10 @@
 import click
 from rich.console import Console
 
-from dazoo_core.catalogue import LISTS, available, not_installed
-from dazoo_core.commands import output, print_json, text_table
+from dazoo_core.commands import output, print_json
 from dazoo_core.plugins.registry import registry
+from dazoo_plugin_info.catalogue import LISTS, available, not_installed
+from dazoo_plugin_info.tables import text_table
 
 
 @click.command("list")

@@ -10,6 +10,14 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
+from dazoo_core import Encoder
+
+
+def recompute_activations(encoder: Encoder) -> None:
+    """Turn gradient checkpointing on for each trainable stage of a backbone."""
+    for stage in encoder.stages:
+        recompute_in_backward(stage)
+
 
 def recompute_in_backward(stage: nn.Module) -> None:
     """Have the stage keep only its input for the backward pass. Its hooks still run once."""

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from dazoo_core.errors import unknown_name
-from dazoo_core.plugins.extensions import extension, has_extension
+from dazoo_core.plugins import optional_extension
 from dazoo_core.plugins.registry import Kind, Plugin, first_party, registry
 
 LISTS = ("methods", "backbones", "datasets", "metrics", "launchers", "plugins")
@@ -50,9 +50,9 @@ def not_installed(kind: Kind) -> dict[str, list[str]]:
 
 
 def _checked_against(method: dict[str, Any]) -> str:
-    if not has_extension("checked_against"):
+    if not (checked_against := optional_extension("checked_against")):
         return "unknown without dazoo-plugin-results"
-    return extension("checked_against")(method["name"], method["package"], False)
+    return checked_against(method["name"], method["package"], False)
 
 
 def _state(plugin: Plugin) -> str:

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from dazoo_core.commands import as_text, output, print_json, text_table
+from dazoo_core.commands import output, print_json
 from dazoo_plugin_info.facts import describe
+from dazoo_plugin_info.tables import as_text, text_table
 
 
 @click.command("info")

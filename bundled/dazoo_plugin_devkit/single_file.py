@@ -9,9 +9,8 @@ from types import ModuleType
 from typing import Any
 
 import dazoo_core
-from dazoo_core.errors import DazooError
-from dazoo_core.plugins.hooks import hookimpl
-from dazoo_core.plugins.specs import MethodSpec
+from dazoo_core import DazooError, MethodSpec, hookimpl
+from dazoo_core.plugins.registry import registry
 
 
 def import_plugin_file(path: Path) -> ModuleType:
@@ -36,3 +35,19 @@ def import_plugin_file(path: Path) -> ModuleType:
         raise DazooError("It defines no subclass of dazoo_core.Method, and no hook.")
     module.dazoo_methods = hookimpl(lambda: specs)
     return module
+
+
+def use_plugin_file(file: str | Path) -> None:
+    """Offer what a Python file defines, in this process and in dazoo's workers. Call it again after an edit.
+
+    Args:
+        file: A file with hooks, or with `Method` classes, which are offered under their names in lower case.
+
+    Example:
+        >>> use_plugin_file("idea.py")
+        >>> bench(data="PACS", methods="source-only,sharpen", out="grid")
+    """
+    path = str(Path(file).expanduser().absolute())
+    if error := registry().add_file(path).error:
+        registry().remove_file(path)
+        raise DazooError(f"Cannot use {path} as a plugin. {error}")

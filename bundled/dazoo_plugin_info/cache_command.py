@@ -4,7 +4,7 @@ from collections import Counter
 
 import click
 
-from dazoo_core.data.cache import cache_folder, cache_info, cache_limit, clear_cache
+from dazoo_core.data import cache_folder, cache_info, cache_limit, clear_cache
 
 
 @click.group("cache")

@@ -48,7 +48,19 @@ def read_weights(file: str) -> dict[str, Tensor]:
 
 
 def load_weights(network: nn.Module, file: str, name: str) -> dict[str, Tensor]:
-    """Fill every weight of the network from `FILE` or `FILE#PREFIX`, or fail. Returns the rest, such as a head."""
+    """Fill every weight of a network from a file, or fail.
+
+    Args:
+        network: It is changed in place.
+        file: A state dict or a training checkpoint. `FILE#PREFIX` chooses among several networks in it.
+        name: What error messages call the network.
+
+    Returns:
+        The file's other tensors, such as a classifier's.
+
+    Example:
+        >>> classifier = load_weights(network, "moco_v2.pth", "resnet50")
+    """
     path, prefix = file, None
     if "#" in file and not Path(file).expanduser().exists():
         path, _, prefix = file.rpartition("#")
