@@ -22,7 +22,7 @@ from dazoo_core.training.selection import LAST, label_free_rules
 if TYPE_CHECKING:
     from dazoo_core.run.plan import Plan
 
-# Raise it with any change to the core that moves a run's numbers. tests/test_loss_curves.py finds such changes.
+# Raise it with any change to the core that moves a run's numbers. tests/released finds such changes.
 TRAINER_VERSION = 1
 # What these options name or pick is hashed, so how they are spelled does not count.
 _HASHED = {"data", "source", "target", "known", "clusters", "shots", "backbone", "weights", "start", "head_init"}

@@ -14,6 +14,7 @@ from dazoo_core.files import claimed_outputs
 from dazoo_core.interfaces import LAST, ORACLE
 from dazoo_plugin_report.blocks import Report, Section
 from dazoo_plugin_report.config import FORMATS, ReportConfig
+from dazoo_plugin_report.formats.html_file import PAGE, is_page_of_first_release
 from dazoo_plugin_report.group import Group, groups
 from dazoo_plugin_report.heading import section
 from dazoo_plugin_report.reading import read_grid, read_study, stored_rules
@@ -26,7 +27,7 @@ def report(config: ReportConfig | None = None, /, **options: Any) -> Report:
     formats = _formats(config.format)
     with _no_cycle_search():
         made = _build(config)
-    with claimed_outputs():
+    with claimed_outputs(lambda path: path == config.grid / PAGE and is_page_of_first_release(path)):
         for name in formats:
             writer = import_module(f"{__package__}.formats.{name}_file")
             made.files.append(writer.write(made, config.out or config.grid))
