@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor
 from torch.export import ExportedProgram
 
@@ -31,11 +32,10 @@ def _write_onnx(program: ExportedProgram, facts: dict[str, Any], path: Path) -> 
         program, input_names=["images"], output_names=["probabilities"], dynamo=True, verbose=False
     )
     assert converted is not None
+    ClearMetadataAndDocStringPass()(converted.model)  # stack traces, with the paths of this machine
     proto = converted.model_proto
     for value in (*proto.graph.input, *proto.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "n"
-    for node in proto.graph.node:
-        del node.metadata_props[:]  # stack traces, with the paths of this machine
     for key, fact in facts.items():
         proto.metadata_props.add(key=key, value=json.dumps(fact))
     path.write_bytes(proto.SerializeToString())
@@ -52,8 +52,9 @@ def _read_onnx(path: Path) -> Runner:
 
 def _write_torch(program: ExportedProgram, facts: dict[str, Any], path: Path) -> None:
     program.example_inputs = None  # they would be pickled
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)
+    for part in program.graph_module.modules():
+        for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else ():
+            node.meta.pop("stack_trace", None)  # it has the paths of this machine
     with path.open("wb") as file:
         torch.export.save(program, file, extra_files={f"{key}.json": json.dumps(fact) for key, fact in facts.items()})
 
