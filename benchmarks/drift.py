@@ -37,7 +37,8 @@ class Trial(NamedTuple):
 def read(file: Path, arrays: Sequence[str]) -> tuple[Tensor, np.ndarray]:
     """A domain's features, each array at unit length and side by side, and its class names."""
     with np.load(file) as stored:
-        return torch.cat([F.normalize(torch.from_numpy(stored[name])) for name in arrays], dim=1), stored["labels"]
+        parts = [F.normalize(torch.from_numpy(stored[name])) for name in arrays]
+        return torch.cat(parts, dim=1), stored["labels"]
 
 
 def trials(dataset: str, domains: Sequence[tuple[Tensor, np.ndarray]]) -> Iterator[Trial]:

@@ -31,6 +31,7 @@ __all__ = [
     "Options",
     "RunConfig",
     "Size",
+    "Tune",
     "UserPath",
     "Values",
     "check_patches",

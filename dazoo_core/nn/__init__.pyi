@@ -13,3 +13,4 @@ from .parallel import world_size as world_size
 from .state import TrainingState as TrainingState
 from .state import load_tensors as load_tensors
 from .state import save_tensors as save_tensors
+from .state import state_digest as state_digest

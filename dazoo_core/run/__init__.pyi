@@ -13,6 +13,7 @@ from .methods import choose_method as choose_method
 from .methods import method_class as method_class
 from .methods import method_name as method_name
 from .methods import method_needs as method_needs
+from .model import answers as answers
 from .model import save_model as save_model
 from .plan import Plan as Plan
 from .plan import cell_key as cell_key

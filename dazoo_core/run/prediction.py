@@ -21,13 +21,16 @@ from dazoo_core.errors import DazooError
 from dazoo_core.files import write_csv
 from dazoo_core.interfaces.dataset import Dataset, Domain
 from dazoo_core.interfaces.method import Method
-from dazoo_core.interfaces.metric import Outputs
+from dazoo_core.interfaces.metric import Outputs, strided
+from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.records import Scores
 from dazoo_core.run.model import Model, load
 from dazoo_core.run.results import PREDICTION_COLUMNS
 from dazoo_core.training.devices import choose_device, choose_precision, place, tuned_for
 from dazoo_core.training.evaluation import decide, sweep
 from dazoo_core.training.scoring import labelled_metrics, score
+
+_DRIFT_IMAGES = 4096  # the features of more would take memory, and say no more about drift
 
 
 class Prediction(NamedTuple):
@@ -57,7 +60,12 @@ def predict(
     model = run if isinstance(run, Model) else load(run)
     samples = Samples.unlabelled(domains, list(map(verified_keys, domains)))
     listed = np.lexsort((samples.rows, samples.domains))
-    answered = model.answers(model_outputs(model, samples, device, False, precision).probabilities[listed])
+    outputs = model_outputs(model, samples, device, len(samples) <= _DRIFT_IMAGES, precision)
+    if model.summary and has_extension("note_drift"):
+        some = samples[strided(len(samples), _DRIFT_IMAGES).numpy()]
+        seen = outputs if len(some) == len(samples) else model_outputs(model, some, device, precision=precision)
+        extension("note_drift")(model.summary, [domain.name for domain in domains], some.domains, seen)
+    answered = model.answers(outputs.probabilities[listed])
     samples = samples[listed]
     rows = [
         Prediction(path, domains[number].name, *answer)

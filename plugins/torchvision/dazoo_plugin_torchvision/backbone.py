@@ -8,6 +8,7 @@ from torch import fx, nn
 from torchvision.models import get_model, get_model_weights, list_models
 
 from dazoo_core import Backbone, BackboneRequest, DazooError
+from dazoo_core.config import Size
 from dazoo_core.errors import unknown_name
 
 # Where each family keeps its stages or blocks. The others, such as ResNet, have theirs at the top level.
@@ -70,6 +71,16 @@ def build(request: BackboneRequest) -> Backbone:
     name = f"torchvision:{architecture}" + (f".{published.name}" if tagged or not request.weights else "")
     recipe = published.transforms()
     size = request.size or recipe.crop_size[0]
+    network = whole_model(request, name, size)
+    network.set_submodule(head_name(network), nn.Identity())
+    if request.weights and request.weights != "random":
+        load_weights(network, request.weights, name)
+    return TorchvisionBackbone(name, network, size, recipe.mean, recipe.std, pretrained=request.weights != "random")
+
+
+def whole_model(request: BackboneRequest, name: str, size: Size) -> Any:
+    """The model with its head. It has its published weights, unless the request names others."""
+    architecture, published, tagged = resolve(request.model)
     options: dict[str, Any] = {}
     if architecture in _WITH_AUXILIARY_HEADS:
         # Their published weights, and models tuned from those, expect the input to be scaled again.
@@ -80,10 +91,7 @@ def build(request: BackboneRequest) -> Backbone:
         network = get_model(architecture, **options) if request.weights else _published(name, published, architecture)
     except AssertionError as error:
         raise DazooError(f"{name} cannot take images of {size} px ({error}). Choose another --size.") from error
-    network.set_submodule(head_name(network), nn.Identity())
-    if request.weights and request.weights != "random":
-        load_weights(network, request.weights, name)
-    return TorchvisionBackbone(name, network, size, recipe.mean, recipe.std, pretrained=request.weights != "random")
+    return network
 
 
 def resolve(model: str) -> tuple[str, Any, bool]:

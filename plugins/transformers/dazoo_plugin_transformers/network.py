@@ -42,26 +42,30 @@ class Features(nn.Module):
         return states[:, 0] if self.has_class_token else states.mean(dim=1)
 
 
-def take_heads(classifier: nn.Module) -> list[nn.Linear]:
-    """Take the last linear layers out of a classifier, which then returns what they read.
+def find_heads(classifier: nn.Module) -> dict[str, nn.Linear]:
+    """The last linear layers of a classifier.
 
     Args:
-        classifier: A `...ForImageClassification` model. It is changed.
+        classifier: A `...ForImageClassification` model.
 
     Returns:
-        The layers. There is one, except in a distilled model, which averages two.
+        The layers by name. There is one, except in a distilled model, which averages two.
 
     Example:
-        >>> (head,) = take_heads(ViTForImageClassification(ViTConfig()))  # doctest: +SKIP
+        >>> list(find_heads(ViTForImageClassification(ViTConfig())))
+        ['classifier']
     """
     base: Any = classifier.base_model
     inner = set(base.modules()) if base is not classifier else set()
     linear = [(name, layer) for name, layer in classifier.named_modules() if isinstance(layer, nn.Linear)]
     heads = [(name, layer) for name, layer in linear if "classifier" in name and layer not in inner] or linear[-1:]
-    heads = [(name, layer) for name, layer in heads if layer.out_features == heads[-1][1].out_features]
-    for name, _ in heads:
+    return {name: layer for name, layer in heads if layer.out_features == heads[-1][1].out_features}
+
+
+def take_heads(classifier: nn.Module) -> None:
+    """Take the last linear layers out of a classifier, which then returns what they read."""
+    for name in find_heads(classifier):
         classifier.set_submodule(name, nn.Identity())
-    return [layer for _, layer in heads]
 
 
 def _interpolates(model: nn.Module) -> bool:

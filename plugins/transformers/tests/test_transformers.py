@@ -7,7 +7,7 @@ import transformers as tf
 
 import dazoo_core
 from dazoo_core import DazooError
-from dazoo_core.run import build_backbone
+from dazoo_core.run import build_backbone, split_backbone
 
 BLOCKS = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
 VIT = BLOCKS | {"intermediate_size": 32, "image_size": 32, "patch_size": 8}
@@ -73,8 +73,9 @@ def test_every_tune_mode_computes_the_models_features(name, tmp_path):
     backbone, images = build_backbone(f"hf:{tmp_path}", 32), torch.rand(3, 3, 32, 32)
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (backbone.mean, backbone.std))
     expected = MODELS[name][1](model, (images - mean) / std)
-    for tune in ("all", "head", 1, 3):
-        trunk, encoder = backbone.split(tune)
+    for tune in ("all", "head", 1, 3, *["lora"] * (name != "resnet")):
+        parts = split_backbone(backbone, tune)
+        trunk, encoder = parts.trunk, parts.encoder
         features = encoder.eval()(trunk(images) if trunk else images)
         torch.testing.assert_close(features, expected, atol=1e-4, rtol=1e-4)
         if tune == 1:

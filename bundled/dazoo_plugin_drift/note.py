@@ -1,14 +1,16 @@
 """What a run stores about its images, and what `predict` then says about new ones."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from dazoo_core import Outputs
 from dazoo_core.interfaces import strided
+from dazoo_core.progress import note
 from dazoo_plugin_drift.statistics import LARGEST_USUAL_SHIFT, LEAST_IMAGES, Summary
 
 _MOST_IMAGES = 20_000  # of one domain; more would take memory and hardly move its means
@@ -36,6 +38,26 @@ def summarise_images(features: Tensor, probabilities: Tensor, domains: ArrayLike
         if summary := Summary.of(features[rows], probabilities[rows]):
             tensors |= {f"{number}.{field}": tensor for field, tensor in vars(summary).items()}
     return tensors
+
+
+def note_drift(summary: Mapping[str, Tensor], names: Sequence[str], domains: ArrayLike, outputs: Outputs) -> None:
+    """Print a note for each of `predict`'s inputs that has drifted. Small ones, such as single files, count as one.
+
+    Args:
+        summary: A loaded model's `summary`.
+        names: The name of each input.
+        domains: Each image's input, as a position in `names`.
+        outputs: The model's features and probabilities for the images.
+
+    Example:
+        >>> note_drift(model.summary, ["week-2"], [0] * len(outputs.features), outputs)
+    """
+    numbers = torch.as_tensor(np.asarray(domains), dtype=torch.long)
+    numbers = torch.where(numbers.bincount()[numbers] < LEAST_IMAGES, -1, numbers)
+    for number in numbers.unique().tolist():
+        name, rows = names[number] if number >= 0 else "this batch", numbers == number
+        if text := drift_note(summary, name, outputs.features[rows], outputs.probabilities[rows]):
+            note(text)
 
 
 def drift_note(summary: Mapping[str, Tensor], name: str, features: Tensor, probabilities: Tensor) -> str | None:

@@ -8,5 +8,5 @@ from dazoo_core.plugins import ExtensionSpec
 def dazoo_extensions() -> list[ExtensionSpec]:
     return [
         ExtensionSpec("summarise_images", f"{__name__}.note:summarise_images", "What a run stores to notice drift"),
-        ExtensionSpec("drift_note", f"{__name__}.note:drift_note", "What predict says of images that have drifted"),
+        ExtensionSpec("note_drift", f"{__name__}.note:note_drift", "What predict says of images that have drifted"),
     ]

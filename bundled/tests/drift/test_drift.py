@@ -42,6 +42,19 @@ def test_no_stored_mean_is_that_of_a_few_images(labels):
     assert not summary or (summary["0.counts"].min() >= LEAST_IN_A_MEAN and len(summary["0.means"]) <= 4)
 
 
+def test_predict_notes_each_input_that_has_drifted(quick, cli, monkeypatch):
+    dazoo_core.train(**quick, holdout=0)
+    red, blue = quick["data"] / "red", quick["data"] / "blue"
+    assert "drifted" not in cli("predict", quick["out"], red)[1]
+    assert "this batch have drifted" in cli("predict", quick["out"], *blue.glob("*/*"))[1]
+    printed = cli("predict", quick["out"], red, blue)[1]
+    assert printed.count("drifted") == printed.count("in blue have drifted") == 1
+    rows = dazoo_core.predict(quick["out"], blue)
+    monkeypatch.setattr("dazoo_core.run.prediction._DRIFT_IMAGES", 20)
+    assert "in blue have drifted" in cli("predict", quick["out"], blue)[1]
+    assert dazoo_core.predict(quick["out"], blue) == rows
+
+
 def test_a_run_summarises_the_target_only_if_it_adapted_to_it(quick, tmp_path):
     dazoo_core.train(**quick | {"source": "red,blue"}, holdout=0)
     assert {key[0] for key in dazoo_core.load(quick["out"]).summary} == {"0", "1"}
