@@ -16,7 +16,6 @@ from .interfaces.backbone import Encoder as Encoder
 from .interfaces.dataset import ClassSplit as ClassSplit
 from .interfaces.dataset import Dataset as Dataset
 from .interfaces.dataset import Domain as Domain
-from .interfaces.image_text import ImageTextBackbone as ImageTextBackbone
 from .interfaces.method import AdversarialConfig as AdversarialConfig
 from .interfaces.method import Method as Method
 from .interfaces.method import MethodConfig as MethodConfig

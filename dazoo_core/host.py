@@ -1,21 +1,15 @@
-"""What dazoo does to its process, and what it hands to others.
+"""What dazoo does to its process.
 
 The command line and workers tune their process for good. A library call leaves it as it was.
 """
 
 import gc
 import os
-import pickle
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from dazoo_core.errors import DazooError
-from dazoo_core.plugins.registry import PLUGIN_FILES, registry
-
-__all__ = ["inherited_environment", "may_tune_process", "pickled", "take_over_process"]
+__all__ = ["TUNE_PROCESS", "may_tune_process", "take_over_process"]
 
 TUNE_PROCESS = "DAZOO_TUNE_PROCESS"
 
@@ -44,25 +38,3 @@ def without_import_effects() -> Iterator[None]:
     finally:
         for name in os.environ.keys() - variables:
             del os.environ[name]
-
-
-def inherited_environment() -> dict[str, str]:
-    """What another process needs to find this one's cache, plugins and local modules."""
-    installed = (sys.prefix + os.sep, sys.base_prefix + os.sep)
-    folders = [str(Path(entry).absolute()) for entry in sys.path if not entry.startswith(installed)]
-    variables = {TUNE_PROCESS: "1"} | {name: value for name, value in os.environ.items() if name.startswith("DAZOO_")}
-    variables[PLUGIN_FILES] = os.pathsep.join(registry().files)
-    return variables | ({"PYTHONPATH": os.pathsep.join(folders)} if folders else {})
-
-
-def pickled(value: object) -> bytes:
-    """A value as a message to another process."""
-    import cloudpickle  # here, so that listing does not wait for it
-
-    try:
-        return cloudpickle.dumps(value)
-    except (TypeError, pickle.PicklingError) as error:
-        raise DazooError(
-            f"The method, backbone or data set cannot be sent to another process ({error}). "
-            "Keep open files and locks out of it, or use one process (jobs=1, procs=1)."
-        ) from error

@@ -66,9 +66,9 @@ def commands() -> Iterator[str]:
         ctx = click.Context(command, parent, name, terminal_width=100)
         yield f"## {ctx.command_path}\n\n```text\n{command.get_help(ctx)}\n```"
         if isinstance(command, click.Group):
-            for own in command.list_commands(ctx):
-                if subcommand := command.get_command(ctx, own):
-                    yield from pages(subcommand, own, ctx)
+            for word in command.list_commands(ctx):
+                if subcommand := command.get_command(ctx, word):
+                    yield from pages(subcommand, word, ctx)
 
     yield "# Commands"
     yield from pages(dazoo, "dazoo", None)

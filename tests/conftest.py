@@ -10,9 +10,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from dazoo_plugin_parallel.messages import inherited_environment
 
 from dazoo_core import use_plugin_file
-from dazoo_core.host import inherited_environment
 from dazoo_core.plugins.registry import PLUGIN_FILES, registry
 
 PATIENCE = 240

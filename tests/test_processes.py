@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 import torch
 from dazoo_plugin_parallel import gradients
+from dazoo_plugin_parallel.messages import inherited_environment
 from dazoo_plugin_parallel.ranks import check_devices, run_on_processes
 
 from dazoo_core import DazooError, read_result, train
@@ -25,7 +26,9 @@ def test_two_torchrun_agents_agree_with_one_process(quick, orders, tmp_path):
     command += [f"--master-port={port}", "--local-addr=127.0.0.1"]
     dazoo = ["--no-python", Path(sys.executable).with_name("dazoo"), "train", options["data"], "--freeze-bn"]
     dazoo += [f"--{key}={value}" for key, value in options.items() if key != "data"]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    environment = (
+        os.environ | inherited_environment() | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    )
     agents = [subprocess.Popen([*command, f"--node-rank={node}", *dazoo], env=environment) for node in (0, 1)]
     try:
         assert [agent.wait(300) for agent in agents] == [0, 0]

@@ -72,7 +72,7 @@ def _published(name: str, config: Any, options: dict[str, Any]) -> nn.Module:
         ) from error
 
 
-class _Pool(nn.Module):
+class _PoolingHead(nn.Module):
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model: Any = model
@@ -107,7 +107,7 @@ class TimmBackbone(Backbone):
         for name, _ in list(pool.named_parameters(recurse=False)):
             setattr(pool, name, None)
 
-        return layers_before(model, rest), nn.Sequential(*rest, _Pool(pool))
+        return layers_before(model, rest), nn.Sequential(*rest, _PoolingHead(pool))
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -10,7 +10,8 @@ from dazoo_core import Job
 from dazoo_core.data import cores
 from dazoo_core.errors import explain
 from dazoo_core.grid import Outcome, Runner
-from dazoo_core.run import Workspace, choose_device
+from dazoo_core.records import WEIGHTS
+from dazoo_core.run import Plan, Workspace, choose_device
 from dazoo_plugin_parallel.ranks import check_devices, gpu_count
 from dazoo_plugin_parallel.workers import Reply, WorkerDiedError, Workers
 
@@ -87,3 +88,14 @@ def _outcome(reply: Reply) -> Outcome:
     if isinstance(reply.error, KeyboardInterrupt):
         return "failed", "Its process was told to stop."
     return ("failed", explain(reply.error)) if reply.error else reply.value
+
+
+def cache_readers(plans: Sequence[Plan]) -> list[list[Plan]]:
+    """For each backbone, plans that between them read all that its cells do."""
+    readers: dict[object, dict[object, Plan]] = defaultdict(dict)
+    for plan in plans:
+        needs = plan.needs
+        views = needs.source_views, needs.target and needs.target_views, plan.augment, plan.config.cached_views
+        inputs = plan.identity.hashes[WEIGHTS], plan.key.tune, plan.size, plan.config.precision
+        readers[inputs].setdefault((plan.identity.data, repr(views)), plan)
+    return [list(by_data.values()) for by_data in readers.values()]

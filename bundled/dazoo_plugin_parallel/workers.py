@@ -20,7 +20,8 @@ from typing import IO, Any, Self
 
 from dazoo_core import DazooError
 from dazoo_core.errors import explain
-from dazoo_core.host import inherited_environment, pickled, take_over_process
+from dazoo_core.host import take_over_process
+from dazoo_plugin_parallel.messages import inherited_environment, pickled
 
 SAVING_SECONDS = 120
 """How long a process may take to save and stop, before it is killed."""

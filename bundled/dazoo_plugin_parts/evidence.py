@@ -53,8 +53,8 @@ def _decompose(features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor
         spectrum = values.clamp(min=0)[:, None]
         return spectrum, spectrum * (vectors.T @ targets) ** 2, (targets**2).sum(dim=0)
     gram = cross = lengths = torch.zeros((), dtype=torch.float64)
-    for rows, own in zip(features.split(_BLOCK), labels.split(_BLOCK), strict=True):
-        block, targets = rows.double(), columns(own)
+    for rows, their_labels in zip(features.split(_BLOCK), labels.split(_BLOCK), strict=True):
+        block, targets = rows.double(), columns(their_labels)
         gram, cross, lengths = gram + block.T @ block, cross + block.T @ targets, lengths + (targets**2).sum(dim=0)
     values, vectors = torch.linalg.eigh(gram)
     return values.clamp(min=0)[:, None], (vectors.T @ cross) ** 2, lengths

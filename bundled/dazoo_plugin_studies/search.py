@@ -12,12 +12,13 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from dazoo_core import GridConfig
 from dazoo_core.config import Values, split_commas, split_pairs
-from dazoo_core.grid import OptionError, check_cell_count, option_key
+from dazoo_core.grid import check_cell_count
+from dazoo_plugin_studies.options import OptionError, option_key
 
-Table = dict[str, Sequence[Any]]
+SearchSpace = dict[str, Sequence[Any]]
 """The values that each option may take."""
 
-_NAMED: dict[str, list[Table]] = {
+_NAMED: dict[str, list[SearchSpace]] = {
     "none": [],
     # From Kim et al., "A Broad Study of Pre-training for Domain Generalization and Adaptation".
     "study": [
@@ -51,7 +52,7 @@ class Range:
         return min(max(float(f"{value:.{_DIGITS}g}"), self.low), self.high)
 
 
-def search_tables(config: GridConfig) -> list[Table]:
+def search_tables(config: GridConfig) -> list[SearchSpace]:
     """The tables of a grid's `search`, which may be a name or `OPTION=A,B,OPTION=C`."""
     if not isinstance(config.search, str):
         try:

@@ -1,17 +1,20 @@
 """`dazoo bench study.toml`: several grids in one folder, with the published values beside them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dazoo_core import Cell, DazooError, GridConfig, RunConfig
 from dazoo_core.errors import listing
-from dazoo_core.files import read_json, write_json
-from dazoo_core.grid import check_cell_count, grid_dataset, listed_methods, option_key, run_cells
+from dazoo_core.files import check_outputs, claimed_outputs, read_json, write_json
+from dazoo_core.grid import check_cell_count, grid_dataset, listed_methods, run_cells
 from dazoo_core.plugins.registry import registry
 from dazoo_core.progress import note
+from dazoo_core.records import GridFolder
 from dazoo_core.run import Workspace, method_name
+from dazoo_plugin_studies.options import option_key
 from dazoo_plugin_studies.search import implied_options
 from dazoo_plugin_studies.shapes import DryWorkspace
 from dazoo_plugin_studies.study_file import COMMAND_OPTIONS, StudyFile, at_key, read_study
@@ -39,13 +42,14 @@ class Study:
         if "out" not in self.command:
             raise DazooError("A study needs an output folder. Give --out DIR.")
         path = self.command["out"] / STUDY_FILE
-        earlier = read_json(path) if path.exists() else {"published": []}
-        if not (isinstance(earlier, dict) and "published" in earlier):
-            raise DazooError(f"{path} is not a grid's, and would be overwritten. Choose another --out.")
+        GridFolder(path.parent).check_owned()
+        check_outputs([path], _is_study_record)
+        earlier = read_json(path) if path.exists() and path.stat().st_size else {"published": []}
         # The folder may hold other data sets and backbones of the study, from an earlier command.
         renewed = set(map(_subject, self.published))
         kept = [entry for entry in earlier["published"] if _subject(entry) not in renewed]
-        write_json(path, {"title": self.title, "citation": self.citation, "published": kept + self.published})
+        with claimed_outputs(_is_study_record):
+            write_json(path, {"title": self.title, "citation": self.citation, "published": kept + self.published})
         return run_cells(self.cells, workspace=workspace, **self.command)
 
 
@@ -137,6 +141,15 @@ def load_study(
     if "out" in command and "out" not in changes:
         command["out"] = path.parent / command["out"]
     return Study(study.title or path.stem, study.citation, cells, published, command)
+
+
+def _is_study_record(path: Path) -> bool:
+    """Release 0.1 left no receipt for the file, so it is known by its keys and by the runs beside it."""
+    with suppress(DazooError, OSError):
+        stored = read_json(path)
+        has_keys = isinstance(stored, dict) and list(stored) == ["title", "citation", "published"]
+        return has_keys and bool(GridFolder(path.parent).cells())
+    return False
 
 
 def _table(config: GridConfig | RunConfig) -> object:

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from dazoo_core import DazooError, GridConfig
 from dazoo_core.config import Options, UserPath
 from dazoo_core.errors import explain, unknown_name
-from dazoo_core.grid import OptionError, option_key
+from dazoo_plugin_studies.options import OptionError, option_key
 
 COMMAND_OPTIONS = ("out", "jobs", "launcher", "launcher_options")
 """They hold for the whole study, so no `[[grid]]` may set them."""

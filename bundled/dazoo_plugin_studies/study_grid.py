@@ -8,7 +8,7 @@ from typing import Any
 
 from dazoo_core import Dataset, DazooError, GridConfig, RunConfig
 from dazoo_core.errors import unknown_name
-from dazoo_core.grid import EVERY_METHOD, TaskNames, grid_tasks, listed_methods, option_key
+from dazoo_core.grid import TaskNames, grid_tasks, listed_methods
 from dazoo_core.interfaces import AUGMENTATIONS
 from dazoo_core.run import (
     DEFAULT_VARIANT,
@@ -19,6 +19,7 @@ from dazoo_core.run import (
     method_name,
 )
 from dazoo_core.training import labelled_metrics, resolve_rule
+from dazoo_plugin_studies.options import EVERY_METHOD, option_key
 from dazoo_plugin_studies.study_file import Published, Section, StudyFile, at_key
 from dazoo_plugin_studies.study_paths import absolute
 from dazoo_plugin_studies.sweeps import varied

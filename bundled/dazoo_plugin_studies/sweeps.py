@@ -5,20 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from dazoo_core import GridConfig, RunConfig
-from dazoo_core.grid import (
-    OptionError,
-    TaskNames,
-    check_cell_count,
-    check_table,
-    crossed,
-    listed_methods,
-    option_key,
-    options_for,
-    run_fields,
-)
+from dazoo_core.grid import TaskNames, check_cell_count, crossed, listed_methods
 from dazoo_core.interfaces import LAST
 from dazoo_core.run import DEFAULT_VARIANT, method_class, method_name
 from dazoo_core.training import resolve_rule
+from dazoo_plugin_studies.options import OptionError, check_table, option_key, options_for, run_fields
 from dazoo_plugin_studies.search import candidates, combinations, implied_options, search_tables
 
 

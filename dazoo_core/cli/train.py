@@ -23,10 +23,10 @@ def train_command(settings: tuple[str, ...], **options: Any) -> None:
     config = RunConfig(**given(options))
     owners = "method", config.method.partition(":")[0].lower(), config.method.lower()
     method_options: dict[str, Any] = {}
-    for owner, own in parse_settings(settings).items():
+    for owner, table in parse_settings(settings).items():
         if owner not in owners:
             raise unknown_name("method in --set", owner, set(owners))
-        method_options |= own
+        method_options |= table
     result = dazoo_core.train(config, options=method_options)
     if os.environ.get("RANK", "0") != "0":
         return

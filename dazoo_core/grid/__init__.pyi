@@ -10,10 +10,4 @@ from .cells import grid_tasks as grid_tasks
 from .cells import listed_methods as listed_methods
 from .jobs import Outcome as Outcome
 from .launcher import Runner as Runner
-from .options import EVERY_METHOD as EVERY_METHOD
-from .options import OptionError as OptionError
-from .options import check_table as check_table
-from .options import option_key as option_key
-from .options import options_for as options_for
-from .options import run_fields as run_fields
 from .summary import print_summary as print_summary

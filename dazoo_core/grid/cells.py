@@ -7,7 +7,6 @@ from typing import Any
 from dazoo_core.config import GridConfig, RunConfig, SharedConfig
 from dazoo_core.data.layouts import load_dataset
 from dazoo_core.errors import DazooError
-from dazoo_core.grid.options import check_table, options_for, run_fields
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.plugins.extensions import extension
 from dazoo_core.plugins.registry import registry
@@ -26,15 +25,15 @@ def grid_cells(config: GridConfig, workspace: Workspace | None = None) -> list[R
     """The config of each cell of a grid, backbone by backbone.
 
     Args:
-        config: The grid. Variants, sweeps and searches come from the `studies` plugin.
+        config: The grid. Options by method, sweeps and searches come from the `studies` plugin.
         workspace: Data sets that are already read.
 
     Returns:
         Configs for `run_cells` or `dry_run`.
 
     Example:
-        >>> len(grid_cells(GridConfig(data="images", methods="source-only", seeds="0,1", out="grid")))
-        24
+        >>> len(grid_cells(GridConfig(data="images", methods="source-only", tasks="a:b", seeds="0,1", out="grid")))
+        2
     """
     workspace = workspace or Workspace()
     tasks = grid_tasks(config, grid_dataset(config, workspace))
@@ -42,16 +41,13 @@ def grid_cells(config: GridConfig, workspace: Workspace | None = None) -> list[R
         saved = workspace.start(config)
         given = {"backbones": (saved.backbone.name,), "tune": saved.method.task.tune} | config.given()
         config = config.model_copy(update=given)
-    if config.variants or config.sweep or config.search or config.trials:
+    if config.options or config.variants or config.sweep or config.search or config.trials:
         return extension("sweep")(config, tasks)
-    methods = listed_methods(config.methods)
-    for owner, table in config.options.items():
-        check_table(methods, owner, table, "options", owner)
-    return crossed(config, tasks, [run_fields(method, options_for(method, config.options)) for method in methods])
+    return crossed(config, tasks, [{"method": method} for method in listed_methods(config.methods)])
 
 
 def crossed(config: GridConfig, tasks: Sequence[TaskNames], variants: Sequence[dict[str, Any]]) -> list[RunConfig]:
-    """The grid's backbones and seeds crossed with some tasks and variants. A variant is what `run_fields` gives."""
+    """The grid's backbones and seeds crossed with tasks and variants. A variant is some `RunConfig` fields."""
     shared = {name: value for name, value in config.given().items() if name in SharedConfig.model_fields}
     seeds = dict.fromkeys(config.seeds)
     check_cell_count(len(config.backbones) * len(seeds) * len(tasks) * len(variants))

@@ -1,15 +1,14 @@
 """Handing a grid's work to its launcher: first the caches, then the cells."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from dazoo_core.grid.jobs import Job, Outcome
 from dazoo_core.grid.launcher import Launcher
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.progress import note, progress_bar
 from dazoo_core.records import GridFolder
-from dazoo_core.records.identity import WEIGHTS
 from dazoo_core.run.plan import Plan
 from dazoo_core.run.workspace import Workspace
 
@@ -29,7 +28,7 @@ def dispatched(
     jobs = [job(group, trains=True) for group in groups]
     workers = launcher.workers_for(jobs, workers)
     # A single worker fills each cache when it first reads it.
-    readers = _cache_readers([plan for group in groups for plan in group]) if workers != 1 else []
+    readers = extension("cache_readers")([plan for group in groups for plan in group]) if workers != 1 else []
     fills = [job(some, trains=False) for some in readers]
     with launcher.session(workers, out) as run:
         if fills:
@@ -38,14 +37,3 @@ def dispatched(
                 for _ in run(fills):  # if one fails, its cells try again and record why
                     advance(1)
         yield run(jobs)
-
-
-def _cache_readers(plans: Sequence[Plan]) -> list[list[Plan]]:
-    """For each backbone, plans that between them read all that its cells do."""
-    readers: dict[object, dict[object, Plan]] = defaultdict(dict)
-    for plan in plans:
-        needs = plan.needs
-        views = needs.source_views, needs.target and needs.target_views, plan.augment, plan.config.cached_views
-        inputs = plan.identity.hashes[WEIGHTS], plan.key.tune, plan.size, plan.config.precision
-        readers[inputs].setdefault((plan.identity.data, repr(views)), plan)
-    return [list(by_data.values()) for by_data in readers.values()]

@@ -1,8 +1,6 @@
 """A job is one training and the cells that share it. It runs in this process, a worker or on another machine."""
 
-import functools
 import os
-import pickle
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +12,6 @@ from dazoo_core.config import RunConfig
 from dazoo_core.data.threads import cores
 from dazoo_core.errors import NotApplicableError, explain
 from dazoo_core.files import hold_folder
-from dazoo_core.host import pickled
 from dazoo_core.plugins.extensions import extension
 from dazoo_core.progress import quiet
 from dazoo_core.records import RunFolder
@@ -27,9 +24,6 @@ from dazoo_core.training.interrupts import interruptible
 
 Outcome = tuple[Status, str]
 """How a job ended, and why if not well."""
-
-_OBJECT_OPTIONS = ("data", "method", "backbone")
-_NEED_NO_PACKING = str | Path | bytes | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +75,7 @@ class Job:
             return self._run(workspace or Workspace())
 
     def __getstate__(self) -> dict[str, Any]:
-        """Objects given from Python travel apart, so that a worker knows them again and does not hash them anew."""
-        packed: dict[int, bytes] = {}
-        configs = []
-        for config in self.configs:
-            options = {name: getattr(config, name) for name in _OBJECT_OPTIONS}
-            objects = {name: value for name, value in options.items() if not isinstance(value, _NEED_NO_PACKING)}
-            packed |= {id(value): pickled(value) for value in objects.values() if id(value) not in packed}
-            configs.append(config.model_copy(update={name: packed[id(value)] for name, value in objects.items()}))
-        return vars(self) | {"configs": tuple(configs), "workspace": None}
+        return vars(self) | {"configs": extension("pack_configs")(self.configs), "workspace": None}
 
     def _run(self, workspace: Workspace) -> Outcome:
         try:
@@ -117,17 +103,10 @@ class Job:
         ]
 
     def _work(self, configs: list[RunConfig], workspace: Workspace) -> None:
-        plans = [make_plan(_unpacked(config, workspace), workspace) for config in configs]
+        if self.workspace is None:  # it has travelled
+            configs = extension("unpack_configs")(configs, workspace)
+        plans = [make_plan(config, workspace) for config in configs]
         if self.fingerprints:
             execute(plans, workspace, self.trunks)
         else:
             fill_caches(plans, workspace)
-
-
-def _unpacked(config: RunConfig, workspace: Workspace) -> RunConfig:
-    objects = {
-        name: workspace.remembered("objects", packed, functools.partial(pickle.loads, packed))
-        for name in _OBJECT_OPTIONS
-        if isinstance(packed := getattr(config, name), bytes)
-    }
-    return config.model_copy(update=objects)

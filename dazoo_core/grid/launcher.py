@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from dazoo_core.config import Options
 from dazoo_core.errors import DazooError, explain_validation, unknown_name
 from dazoo_core.grid.jobs import Job, Outcome
-from dazoo_core.host import inherited_environment
 from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.plugins.registry import registry
 
@@ -47,7 +46,7 @@ class Launcher(Options, ABC):
     @staticmethod
     def environment() -> dict[str, str]:
         """The variables that a job's process must be started with."""
-        return inherited_environment()
+        return extension("inherited_environment")()
 
 
 class LocalLauncher(Launcher):

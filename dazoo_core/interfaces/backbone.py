@@ -119,15 +119,15 @@ class Backbone:
 
     def split(self, tune: str | int) -> tuple[nn.Module | None, Encoder]:
         """The frozen trunk, from pixels in [0, 1], if there is one, and the trainable rest."""
-        own = copy.deepcopy(self)
-        own.network.eval()
-        normalise, stages = Normalise(self.mean, self.std), own.stages()
+        spare = copy.deepcopy(self)  # since cutting takes the network apart
+        spare.network.eval()
+        normalise, stages = Normalise(self.mean, self.std), spare.stages()
         probe = probe_images(2, self.size)
-        expected = own._probe(normalise(probe))
+        expected = spare._probe(normalise(probe))
         width = expected.shape[1]
         if tune == "all":
-            return None, Encoder(nn.Sequential(normalise, own.network), width, stages, self.pretrained)
-        front, rest, count = own.network, nn.Identity(), 0
+            return None, Encoder(nn.Sequential(normalise, spare.network), width, stages, self.pretrained)
+        front, rest, count = spare.network, nn.Identity(), 0
         if isinstance(tune, int):
             if tune > len(stages):
                 raise DazooError(
@@ -135,7 +135,7 @@ class Backbone:
                     "Give fewer, or --tune head or all."
                 )
             count = tune
-            front, rest = own.cut(stages[-tune])  # type: ignore[assignment]
+            front, rest = spare.cut(stages[-tune])  # type: ignore[assignment]
             self._check_cut(nn.Sequential(normalise, front, rest), probe, expected)
         trunk = nn.Sequential(normalise, front).requires_grad_(False).eval()
         return trunk, Encoder(rest, width, stages[len(stages) - count :], self.pretrained)

@@ -17,7 +17,7 @@ from dazoo_core.errors import DazooError, explain, unknown_name
 from dazoo_core.plugins import hooks
 from dazoo_core.plugins.specs import Spec
 
-__all__ = ["API_VERSION", "KINDS", "Kind", "Plugin", "first_party", "registry"]
+__all__ = ["API_VERSION", "KINDS", "PLUGIN_FILES", "Kind", "Plugin", "first_party", "registry"]
 
 Kind = str
 KINDS = tuple(name.removeprefix("dazoo_") for name in vars(hooks) if name.startswith("dazoo_"))

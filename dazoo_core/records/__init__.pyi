@@ -1,6 +1,7 @@
 # The public names of `dazoo_core.records`, each imported on first use.
 from .cell import Cell as Cell
 from .grid_folder import GridFolder as GridFolder
+from .identity import WEIGHTS as WEIGHTS
 from .identity import Identity as Identity
 from .identity import Record as Record
 from .result import CellKey as CellKey

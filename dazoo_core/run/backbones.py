@@ -1,18 +1,17 @@
 """From a backbone's name, or a user's network, to its frozen and trainable parts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from dazoo_core.config import RunConfig
 from dazoo_core.errors import DazooError
 from dazoo_core.files import digest
 from dazoo_core.host import without_import_effects
 from dazoo_core.interfaces.backbone import Backbone, BackboneRequest, Encoder
-from dazoo_core.interfaces.image_text import ImageTextBackbone, TextEncoder
 from dazoo_core.nn.probe import behaviour
 from dazoo_core.nn.state import state_digest
 from dazoo_core.plugins.extensions import extension
@@ -35,7 +34,7 @@ class SplitBackbone:
     encoder: Encoder
     rebuildable: bool
     """Whether the name alone builds the architecture again."""
-    embed_text: TextEncoder | None = None
+    embed_text: Callable[[Sequence[str]], Tensor] | None = None
     architecture: Mapping[str, Any] | None = None
 
     @cached_property
@@ -80,7 +79,7 @@ def build_backbone(
         return Backbone(backbone_label(backbone), backbone, size or 224)
     if not isinstance(backbone, str):
         raise DazooError(f"{backbone!r} is not a backbone. Give a name, an nn.Module or a dazoo_core.Backbone.")
-    name, _, own_weights = backbone.partition("@")
+    name, _, named_weights = backbone.partition("@")
     family, colon, model = name.partition(":")
     if not colon and name not in registry().names("backbones"):
         family, model = _DEFAULT_FAMILY, name
@@ -88,7 +87,7 @@ def build_backbone(
     build = spec.load()
     try:
         with seeded(seed):
-            return build(BackboneRequest(model, size, own_weights or weights, architecture))
+            return build(BackboneRequest(model, size, named_weights or weights, architecture))
     except TypeError as error:
         if not isinstance(size, tuple):
             raise
@@ -107,7 +106,6 @@ def split_backbone(
     built = build_backbone(backbone, size, weights, seed, architecture)
     with seeded(seed):
         trunk, encoder = (None, extension("lora")(built)) if tune == "lora" else built.split(tune)
-    text = built.embed_text if isinstance(built, ImageTextBackbone) else None
     return SplitBackbone(
         built.name,
         built.size,
@@ -116,6 +114,6 @@ def split_backbone(
         trunk,
         encoder,
         isinstance(backbone, str),
-        text,
+        getattr(built, "embed_text", None),
         built.architecture,
     )

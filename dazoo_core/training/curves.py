@@ -40,7 +40,7 @@ class Curves:
             means[name] = sum(values) / len(values)
             faults += [(at, name) for (at, _), value in zip(noted, values, strict=True) if not math.isfinite(value)]
         self._pending.clear()
-        if faults := [fault for own in from_every_process(faults) for fault in own]:
+        if faults := [fault for share in from_every_process(faults) for fault in share]:
             at, name = min(faults)
             raise DazooError(
                 f"The loss {name!r} became NaN or infinite at step {at}. "

@@ -29,9 +29,9 @@ def sweep(method: Method, images: Images, function: Callable[[Tensor], Any] | No
     align_buffers(method)
     modes = [(module, module.training) for module in method.modules()]
     every_block = images.shared_blocks()
-    own_blocks = every_block[rank() :: world_size()]
-    lengths = [len(block) for block in own_blocks]
-    own: list[Tensor] = []
+    my_blocks = every_block[rank() :: world_size()]
+    lengths = [len(block) for block in my_blocks]
+    columns: list[Tensor] = []
     done = 0
     try:
         method.eval()
@@ -41,12 +41,14 @@ def sweep(method: Method, images: Images, function: Callable[[Tensor], Any] | No
             forked_random_state(images.pipeline.device),
             progress_bar("Evaluating", sum(lengths)) as advance,
         ):
-            for inputs in images.inputs(own_blocks):
+            for inputs in images.inputs(my_blocks):
                 values = (function or features_and_logits)(inputs)
                 values = (values,) if isinstance(values, Tensor) else tuple(values)
                 # Filled in place: joining blocks would hold a large domain's outputs twice.
-                own = own or [torch.empty((sum(lengths), *value.shape[1:]), dtype=value.dtype) for value in values]
-                for column, value in zip(own, values, strict=True):
+                columns = columns or [
+                    torch.empty((sum(lengths), *value.shape[1:]), dtype=value.dtype) for value in values
+                ]
+                for column, value in zip(columns, values, strict=True):
                     column[done : done + len(inputs)] = value
                 done += len(inputs)
                 advance(len(inputs))
@@ -54,8 +56,8 @@ def sweep(method: Method, images: Images, function: Callable[[Tensor], Any] | No
         for module, mode in modes:
             module.training = mode
     if world_size() == 1:
-        return tuple(own)
-    by_block = zip(*(column.split(lengths) for column in own), strict=True)
+        return tuple(columns)
+    by_block = zip(*(column.split(lengths) for column in columns), strict=True)
     shares = from_every_process([[part.clone() for part in block] for block in by_block])
     ordered = (shares[at % len(shares)][at // len(shares)] for at in range(len(every_block)))
     return tuple(torch.cat(column) for column in zip(*ordered, strict=True))
@@ -74,7 +76,7 @@ def decide(probabilities: Tensor, classes: int, threshold: float | None) -> tupl
     return predictions.masked_fill(rejected, classes), torch.where(rejected, 1 - confidence, confidence)
 
 
-def evaluate(method: Method, images: Images, classes: Sequence[str], threshold: float | None) -> Outputs:
+def method_outputs(method: Method, images: Images, classes: Sequence[str], threshold: float | None) -> Outputs:
     """The method's outputs on some images, without labels."""
     features, probabilities = sweep(method, images)
     for logits in probabilities.split(4096):

@@ -23,7 +23,7 @@ from dazoo_core.progress import note
 from dazoo_core.records import mean_score
 from dazoo_core.settings import Setting
 from dazoo_core.training.devices import forked_random_state
-from dazoo_core.training.evaluation import evaluate
+from dazoo_core.training.evaluation import method_outputs
 from dazoo_core.training.scoring import answered_outputs, finite_scores, score, some_rows
 
 _KEPT_VALUES = 2**24
@@ -91,7 +91,7 @@ class Selector:
         """Record a checkpoint's scores, and keep it unless an earlier one is better."""
         if self._outputs and self._outputs.probabilities.numel() + self._outputs.features.numel() > _KEPT_VALUES:
             self._outputs = None  # too large to hold twice; `conclude` computes them again if they stay the best
-        outputs = self._evaluate(method) if self.reads_target else None
+        outputs = self._target_outputs(method) if self.reads_target else None
         scores = score(self.task, outputs, self.metrics) if outputs else {}
         self.history.append({"step": step, "rules": {}, "scores": scores})
         if outputs is not None:
@@ -111,7 +111,7 @@ class Selector:
         load_state(method, under(str(self.step), self.weights))
         if self.rule in self.rules and self.rule not in self.chosen["rules"]:
             note(f"The rule {self.rule} is undefined on so few images, so the last checkpoint is kept.")
-        outputs = self._outputs or self._evaluate(method)
+        outputs = self._outputs or self._target_outputs(method)
         self.chosen["scores"] = self.chosen["scores"] or score(self.task, outputs, self.metrics)
         for module in method.modules():
             if isinstance(module, TrainingState):
@@ -142,9 +142,9 @@ class Selector:
             record["rules"] |= finite_scores({name: rule}, outputs)
             return
         record["traces"] = record.get("traces", {}) | {name: rule.trace(outputs)}
-        traced = [own for own in self.history if name in own.get("traces", {})]
-        for own, value in zip(traced, rule.compare([own["traces"][name] for own in traced]), strict=True):
-            own["rules"][name] = value
+        traced = [other for other in self.history if name in other.get("traces", {})]
+        for other, value in zip(traced, rule.compare([other["traces"][name] for other in traced]), strict=True):
+            other["rules"][name] = value
 
     @cached_property
     def _frozen(self) -> FrozenFeatures | None:
@@ -156,10 +156,10 @@ class Selector:
         features = images.table.take(positions[rows.numpy()])
         return FrozenFeatures(digest(features.tobytes(), len(positions)), rows, torch.from_numpy(features))
 
-    def _evaluate(self, method: Method) -> Outputs:
+    def _target_outputs(self, method: Method) -> Outputs:
         if method.stream_answers is not None:
             return answered_outputs(method.stream_answers.logits, self.task.classes)
-        return evaluate(method, self.images(), self.task.classes, self.threshold)
+        return method_outputs(method, self.images(), self.task.classes, self.threshold)
 
     def _merit(self, record: dict[str, Any]) -> float:
         if self.rule == ORACLE:

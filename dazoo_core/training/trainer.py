@@ -19,7 +19,7 @@ from dazoo_core.training.checkpoint import Checkpoint
 from dazoo_core.training.context import Feeds, StepContext
 from dazoo_core.training.curves import Curves
 from dazoo_core.training.distributed import highest
-from dazoo_core.training.evaluation import evaluate
+from dazoo_core.training.evaluation import method_outputs
 from dazoo_core.training.interrupts import Interrupted, deferred_interrupts
 from dazoo_core.training.selection import Selector
 from dazoo_core.training.updates import Updater
@@ -138,7 +138,7 @@ class Trainer:
     def _judge(self) -> None:
         validation = None
         if held_out := self.feeds.validation:
-            validation = evaluate(self.method, held_out.plain, self.method.task.classes, None)
+            validation = method_outputs(self.method, held_out.plain, self.method.task.classes, None)
             validation = replace(validation, labels=torch.tensor(held_out.labels))
         for selector in self.selectors:
             selector.judge(self.method, self.step, validation)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from dazoo_plugin_backbones.image_text import ImageTextBackbone
 from torch import Tensor, nn
 
-from dazoo_core import ImageTextBackbone
 from dazoo_plugin_devkit.testing.toy import CLASSES, SIDE, toy_dataset
 
 _WIDTH, _EXAMPLES = 32, 10

@@ -196,10 +196,20 @@ def test_a_known_method_narrows_and_a_new_one_joins_each_task_once(write):
     assert len(study.published) == 2
 
 
-def test_a_foreign_file_is_not_overwritten(write, tmp_path):
-    (tmp_path / "study.json").write_text("[1]")
-    with pytest.raises(DazooError, match="would be overwritten"):
-        dazoo_core.bench_study(write(), out=tmp_path)
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("study.json", "[1]"),
+        ("study.json", '{"title": "Mine", "citation": "", "published": []}'),
+        ("results.csv", "my,results"),
+    ],
+)
+def test_a_foreign_file_is_not_overwritten(write, tmp_path, name, text):
+    (out := tmp_path / "out").mkdir()
+    (out / name).write_text(text)
+    with pytest.raises(DazooError, match="Refusing to overwrite"):
+        dazoo_core.bench_study(write(), out=out)
+    assert {file.name: file.read_text() for file in out.iterdir()} == {name: text}
 
 
 def test_the_studys_search_is_one_option(toy_folder, tmp_path):

@@ -70,7 +70,7 @@ class SlurmLauncher(Launcher):
 
     @contextmanager
     def session(self, workers: int, folder: Path) -> Iterator[Runner]:
-        logs = folder / "slurm"
+        logs = folder / "slurm" / "dazoo-jobs"  # `slurm` itself may hold a user's scripts and jobs
         if "%" in str(logs) or not str(logs).isprintable():
             raise DazooError(f"Slurm cannot write logs to {logs}, since it reads % as a pattern. Choose another --out.")
         queue: Queue = LocalQueue(logs) if self.cluster == "local" else SlurmQueue(logs, self._sbatch(), self.setup)
@@ -91,7 +91,7 @@ class SlurmLauncher(Launcher):
         left, stops, deaths = dict(enumerate(jobs)), Counter[int](), Counter[int]()
         cpus, gpus = self._resources(jobs, queue)
         while left:
-            logs.mkdir(exist_ok=True)
+            logs.mkdir(parents=True, exist_ok=True)
             reports = Path(tempfile.mkdtemp(prefix="reports-", dir=logs))
             # After a death each job gets its own task, so that the one that caused it takes no other along.
             tasks = self._tasks(left, workers, reports, apart=any(deaths[number] for number in left))

@@ -144,3 +144,13 @@ def test_tasks_do_not_inherit_the_submitting_job(run, monkeypatch):
     assert run([Job()], Queue()) == [("done", "")]
     assert {name: seen[name] for name in inherited | settings if name in seen} == settings
     assert dict(os.environ) == before
+
+
+def test_a_users_own_slurm_folder_is_left_alone(tmp_path):
+    files = [tmp_path / "slurm" / name for name in ("features.pkl", "12_submitted.pkl", "reports-may/notes.txt")]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("mine")
+    with SlurmLauncher(cluster="local").session(1, tmp_path):
+        pass
+    assert [file.read_text() for file in files] == ["mine"] * 3

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dazoo_core.errors import DazooError, unknown_name
-from dazoo_core.run.methods import method_class, method_name
+from dazoo_core.run import method_class, method_name
 
 EVERY_METHOD = "method"
 RUN_OPTIONS = frozenset(
     {"steps", "batch", "size", "augment", "cached_views", "select", "evaluations", "holdout", "threshold"}
     | {"head_init", "freeze_bn", "precision", "clip"}
 )
-"""Options of the run that one method or variant may set for itself, unless it has its own of that name."""
+"""Options of the run that one method or variant may set for itself, unless the method has an option of that name."""
 
 
 class OptionError(DazooError):
@@ -43,7 +43,7 @@ def check_table(methods: Sequence[Any], owner: str, keys: Iterable[str], *path: 
 
 
 def options_for(method: Any, tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """What the tables set for a method. Its variant's table wins over its own, and that over every method's."""
+    """What the tables set for a method. Its variant's table wins over the method's, and that over every method's."""
     by_owner = {owner.lower(): table for owner, table in tables.items()}
     found = {option_key(key): value for owner in _owners(method) for key, value in by_owner.get(owner, {}).items()}
     takes = _fields(method) | RUN_OPTIONS
@@ -51,7 +51,7 @@ def options_for(method: Any, tables: Mapping[str, Mapping[str, Any]]) -> dict[st
 
 
 def run_fields(method: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The `RunConfig` fields that give a method these options, of which some are the run's and some its own."""
+    """The `RunConfig` fields that give a method these options, of which some are the run's and some the method's."""
     fields = _fields(method)
     of_method = {key: value for key, value in options.items() if key in fields}
     of_run = {key: value for key, value in options.items() if key not in fields}

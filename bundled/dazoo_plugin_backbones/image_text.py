@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from dazoo_core.interfaces.backbone import Backbone
+from dazoo_core import Backbone
 
 TextEncoder = Callable[[Sequence[str]], Tensor]
 """From `n` sentences to `(n, width)` vectors, whose products with an image's features are its zero-shot logits."""
