@@ -21,7 +21,12 @@ _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Show no progress and no notes inside the block."""
+    """Show no progress and no notes inside the block.
+
+    Example:
+        >>> with quiet():
+        ...     images = load_dataset("images")
+    """
     token = _silenced.set(True)
     try:
         yield

@@ -18,8 +18,8 @@ def read_domain(folder: Path, name: str | None = None, labelled: bool = True) ->
         labelled: If false, images at any depth count, and folders mean nothing.
 
     Example:
-        >>> len(read_domain(Path("images/photo")))
-        1670
+        >>> read_domain(Path("images/photo")).name
+        'photo'
     """
     if not (folder := absolute(folder)).is_dir():
         raise DazooError(f"There is no folder {folder}. Check the path.")

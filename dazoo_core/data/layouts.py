@@ -23,7 +23,7 @@ def load_dataset(data: Any, domains: Sequence[str] = ()) -> Dataset:
 
     Example:
         >>> [domain.name for domain in load_dataset("images").domains]
-        ['art_painting', 'cartoon', 'photo', 'sketch']
+        ['cartoon', 'photo', 'sketch']
     """
     if data is None:
         return _separate_paths(domains)

@@ -107,7 +107,14 @@ def is_image_file(path: str) -> bool:
 
 
 def subfolders(folder: Path) -> list[Path]:
-    """The folders in a folder, sorted, without hidden ones."""
+    """The folders in a folder, sorted, without hidden ones.
+
+    Args:
+        folder: One that exists.
+
+    Example:
+        >>> domains = [read_domain(path) for path in subfolders(Path("images"))]
+    """
     return sorted(path for path in folder.iterdir() if not _is_clutter(path.name) and os.path.isdir(path))
 
 

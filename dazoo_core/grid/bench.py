@@ -30,7 +30,16 @@ _UNSEEN = "Its job ended, but its result is not here. Put --out on a file system
 
 
 def bench(config: GridConfig | None = None, /, **options: Any) -> list[Cell]:
-    """Run a grid and return its cells. Takes a `GridConfig` or its fields."""
+    """Run the cells of a grid that are not yet done, and return all its cells. A cell that fails stops no other.
+
+    Args:
+        config: The grid. It may be left out, and its fields given as `options`.
+        **options: Fields of `GridConfig`, which override those of `config`.
+
+    Example:
+        >>> cells = bench(data="images", methods="source-only", backbones="digit-net", steps=5, out="runs/pairs")
+        >>> {cell.key.task: cell.headline for cell in cells}
+    """
     config = GridConfig(**with_data_objects({**(config.given() if config else {}), **options}))
     workspace = Workspace()
     where: dict[str, Any] = {"launcher": config.launcher, "launcher_options": config.launcher_options}

@@ -94,6 +94,10 @@ class Backbone:
     """A network from normalised `(n, 3, height, width)` images to `(n, width)` features.
 
     An `nn.Sequential` can be cut between its children. Subclass to cut another kind of network.
+
+    Example:
+        >>> layers = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+        >>> backbone = Backbone("tiny", layers, size=32, pretrained=False)
     """
 
     name: str

@@ -112,7 +112,12 @@ class ClassSplit:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Named domains, and the conventions of the benchmark that they form."""
+    """Named domains, and the conventions of the benchmark that they form.
+
+    Example:
+        >>> lab = Domain("lab", ["1.jpg", "2.jpg"], labels=["cat", "dog"])
+        >>> pets = Dataset("pets", [lab, Domain("field", ["3.jpg"])])
+    """
 
     name: str
     domains: Sequence[Domain]

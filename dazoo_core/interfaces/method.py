@@ -131,6 +131,15 @@ class Method(nn.Module):
     """A way to train. Subclass it, annotate `config` with your options, and write `step`.
 
     Keep all state in parameters and buffers and draw random numbers from torch, so that runs resume exactly.
+
+    Example:
+        >>> class Confident(Method):
+        ...     def step(self, batch, ctx):
+        ...         source, target = self.joint(batch.source.inputs, batch.target.inputs)
+        ...         yield {
+        ...             "source": torch.nn.functional.cross_entropy(source.logits, batch.source.labels),
+        ...             "entropy": 0.1 * entropy(target.logits.softmax(dim=1)).mean(),
+        ...         }
     """
 
     config: MethodConfig

@@ -84,6 +84,11 @@ class Metric(ABC):
     """A score where higher is better. One that needs labels is in percent.
 
     One that needs none is also a rule for choosing a model.
+
+    Example:
+        >>> class Confidence(Metric):
+        ...     def __call__(self, outputs):
+        ...         return float(outputs.probabilities.amax(dim=1).mean())
     """
 
     needs_validation: ClassVar[bool] = False

@@ -17,7 +17,16 @@ class Dropout(nn.Dropout):
 
 
 def dense(inputs: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:
-    """Linear, batch norm and ReLU, then dropout if asked: the standard neck."""
+    """Linear, batch norm and ReLU, then dropout if asked: the standard neck.
+
+    Args:
+        inputs: The width of the features that it reads.
+        outputs: The width of those that it returns.
+        dropout: The share of outputs to drop in training.
+
+    Example:
+        >>> neck = dense(2048, 256, dropout=0.5)
+    """
     block = nn.Sequential(nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU())
     return block.append(Dropout(dropout)) if dropout else block
 
@@ -44,12 +53,30 @@ class _Reverse(torch.autograd.Function):
 
 
 def reverse_gradient(features: Tensor, strength: float = 1.0) -> Tensor:
-    """The identity forwards; backwards, the gradient times `-strength`."""
+    """The identity forwards; backwards, the gradient times `-strength`.
+
+    Args:
+        features: What a discriminator is about to read.
+        strength: How hard the layers before it work against the discriminator.
+
+    Example:
+        >>> features = torch.ones(2, requires_grad=True)
+        >>> torch.autograd.grad(reverse_gradient(features, 0.5).sum(), features)
+        (tensor([-0.5000, -0.5000]),)
+    """
     return _Reverse.apply(features, strength)
 
 
 def domain_loss(logits: Tensor, weights: Tensor | None = None) -> Tensor:
-    """Mean binary cross-entropy of `(2n, 1)` logits: the first half is source (1), the rest target (0)."""
+    """The mean binary cross-entropy of a domain discriminator.
+
+    Args:
+        logits: `(2n, 1)`: the source's rows, which count as 1, then as many of the target, which count as 0.
+        weights: `(2n,)`: a weight for each row.
+
+    Example:
+        >>> loss = domain_loss(Discriminator(256)(reverse_gradient(torch.randn(8, 256))))
+    """
     logits = logits.flatten()
     is_source = torch.zeros_like(logits)
     is_source[: len(logits) // 2] = 1

@@ -95,9 +95,16 @@ def save_model(
 
 
 def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any = None) -> Model:
-    """Load a run's folder or model file, in evaluation mode on the CPU. Needs no network, cache or data.
+    """Load a trained model, in evaluation mode on the CPU. It needs no network, cache or data.
 
-    A run that was given a method class or a network from Python must be given the same one here.
+    Args:
+        run: The folder of a finished run, or its model file.
+        method: The method's class, if the run was given one from Python.
+        backbone: The network, if the run was given one from Python.
+
+    Example:
+        >>> model = load("runs/first")
+        >>> model.answers(model(torch.rand(1, 3, model.size, model.size)))
     """
     path = Path(run).expanduser()
     path = RunFolder(path).model if path.is_dir() else path

@@ -22,7 +22,17 @@ from dazoo_core.training.interrupts import interruptible
 
 
 def train(config: RunConfig | None = None, /, *, workspace: Workspace | None = None, **options: Any) -> Result:
-    """Train one model, or go on with the run that is in `out`. Takes a `RunConfig` or its fields."""
+    """Train one model, or go on with the run that is in `out`, and return its result.
+
+    Args:
+        config: The run. It may be left out, and its fields given as `options`.
+        workspace: Pass one to several calls, and their data sets and backbones are loaded once.
+        **options: Fields of `RunConfig`, which override those of `config`.
+
+    Example:
+        >>> task = {"data": "images", "source": "photo", "target": "cartoon"}
+        >>> train(**task, backbone="digit-net", steps=5, out="runs/new").scores["cartoon"]["accuracy"]
+    """
     config = RunConfig(**with_data_objects({**(config.given() if config else {}), **options}))
     if prepare_memory := optional_extension("prepare_memory"):
         prepare_memory([config])
