@@ -15,6 +15,7 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [scripts/docstring_examples.py]
             heading_level: 3
             members_order: source
             show_root_heading: true
@@ -57,3 +58,4 @@ nav:
       - Options: reference/options.md
       - Commands: reference/commands.md
       - Python API: reference/api.md
+      - Namespaces for plugins: reference/namespaces.md

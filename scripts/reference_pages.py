@@ -1,9 +1,10 @@
 """A MkDocs hook that generates the reference from what is installed."""
 
-import ast
+import importlib
+import inspect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import click
@@ -13,17 +14,21 @@ from mkdocs.structure.files import File, Files
 import dazoo_core
 from dazoo_core.cli import dazoo
 
+# The top level's names by the package that defines them. All others come under the first topic.
 _TOPICS = {
-    "Running": ("config", "run", "grid", "catalogue", "settings"),
-    "Interfaces": ("interfaces",),
-    "Layers and losses": ("nn",),
-    "Declaring a plugin": ("plugins", "scaffold"),
+    "Running": (),
+    "Results": ("records",),
+    "Reading images": ("data", "dazoo_plugin_readers"),
+    "Interfaces": ("interfaces", "dazoo_plugin_backbones"),
+    "Layers and losses": ("nn", "dazoo_plugin_parts"),
+    "Declaring a plugin": ("plugins", "dazoo_plugin_devkit"),
 }
+_NAMESPACES = "nn interfaces data records run grid training config commands files progress errors settings plugins host"
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     """Add the pages."""
-    for page in (methods, options, commands, api):
+    for page in (methods, options, commands, api, namespaces):
         files.append(File.generated(config, f"reference/{page.__name__}.md", content="\n\n".join(page()) + "\n"))
     return files
 
@@ -76,20 +81,38 @@ def commands() -> Iterator[str]:
 
 def api() -> Iterator[str]:
     yield "# Python API"
-    yield "Import each of these from `dazoo_core` itself. Its submodules are private, except `dazoo_core.testing`."
+    yield "Import each of these from `dazoo_core` itself. Plugins may also use [its namespaces](namespaces.md)."
     by_topic: dict[str, list[str]] = defaultdict(list)
-    for line in ast.parse(Path(dazoo_core.__file__).with_suffix(".pyi").read_bytes()).body:
-        if isinstance(line, ast.ImportFrom) and line.module:
-            topic = next((t for t, packages in _TOPICS.items() if line.module.split(".")[0] in packages), "Helpers")
-            by_topic[topic] += [f"::: dazoo_core.{line.module}.{alias.name}" for alias in line.names]
-    for topic in (*_TOPICS, "Helpers"):
+    for path in _definitions(dazoo_core):
+        package = path.removeprefix("dazoo_core.").partition(".")[0]
+        by_topic[next((topic for topic, packages in _TOPICS.items() if package in packages), "Running")].append(path)
+    for topic in _TOPICS:
         yield f"## {topic}"
-        yield from by_topic[topic]
-    yield "## Testing"
-    testing = ast.parse(Path(dazoo_core.__file__).with_name("testing").joinpath("__init__.py").read_bytes())
-    for line in testing.body:
-        if isinstance(line, ast.ImportFrom):
-            yield from (f"::: {line.module}.{alias.name}" for alias in line.names)
+        yield from (f"::: {path}" for path in by_topic[topic])
+
+
+def namespaces() -> Iterator[str]:
+    yield "# Namespaces"
+    yield "Further names for the authors of plugins, beside [the top level](api.md). All other modules are private."
+    shown = set(_definitions(dazoo_core))
+    for name in ("testing", *_NAMESPACES.split()):
+        module = importlib.import_module(f"dazoo_core.{name}")
+        yield f"## `{module.__name__}`\n\n{module.__doc__}"
+        if values := [key for key in module.__all__ if not _is_definition(getattr(module, key))]:
+            yield f"Constants and types: {', '.join(f'`{key}`' for key in values)}."
+        paths = [path for path in _definitions(module) if path not in shown]
+        shown.update(paths)
+        yield from (f"::: {path}" for path in paths)
+
+
+def _definitions(module: ModuleType) -> list[str]:
+    """Where each of a module's public functions and classes is defined, which may be in a bundled plugin."""
+    values = (getattr(module, name) for name in sorted(module.__all__, key=str.lower))
+    return [f"{value.__module__}.{value.__name__}" for value in values if _is_definition(value)]
+
+
+def _is_definition(value: Any) -> bool:
+    return (inspect.isclass(value) or inspect.isfunction(value)) and value.__module__.startswith("dazoo_")
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
