@@ -196,12 +196,19 @@ class SharedConfig(Options):
     compile: bool = Field(default=False, description="Compile the backbone with torch.compile.")
     grad_checkpointing: bool = Field(default=False, description="Recompute activations to save memory.")
     checkpoint_seconds: float = Field(default=30, ge=0, description="The least time between two saved states.")
-    tensorboard: bool = Field(default=False, description="Also write the training curves for TensorBoard.")
+    loggers: Names = Field(default=(), description="Trackers to send runs to: tensorboard, mlflow or a plugin's.")
+    tensorboard: bool = Field(default=False, description="The same as --loggers tensorboard.")
+
+    @property
+    def logger_names(self) -> list[str]:
+        """Each logger that is asked for, once."""
+        return list(dict.fromkeys(map(_folded, (*self.loggers, *["tensorboard"] * self.tensorboard))))
 
 
 # These change how a run executes, not what it is, so a run may resume with other values.
 EXECUTION_OPTIONS = frozenset(
-    {"out", "device", "procs", "threads", "compile", "grad_checkpointing", "checkpoint_seconds", "tensorboard"}
+    {"out", "device", "procs", "threads", "compile", "grad_checkpointing", "checkpoint_seconds"}
+    | {"loggers", "tensorboard"}
 )
 
 

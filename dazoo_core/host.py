@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-__all__ = ["TUNE_PROCESS", "may_tune_process", "take_over_process"]
+__all__ = ["TUNE_PROCESS", "may_tune_process", "take_over_process", "without_import_effects"]
 
 TUNE_PROCESS = "DAZOO_TUNE_PROCESS"
 

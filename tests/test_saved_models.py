@@ -44,7 +44,7 @@ def test_predict_and_eval_take_folders_lists_and_manifests(run, listed, toy_fold
 
 def test_predict_replaces_only_earlier_predictions(run, listed, tmp_path):
     manifest, before = listed[1], listed[1].read_text()
-    with pytest.raises(DazooError, match="does not hold predictions"):
+    with pytest.raises(DazooError, match="Refusing to overwrite"):
         predict(run, manifest, out=manifest)
     assert manifest.read_text() == before
     for given in listed[:2]:

@@ -7,14 +7,14 @@ from dazoo_core.errors import unknown_name
 from dazoo_core.plugins import optional_extension
 from dazoo_core.plugins.registry import Kind, Plugin, first_party, registry
 
-LISTS = ("methods", "backbones", "datasets", "metrics", "launchers", "plugins")
+LISTS = ("methods", "backbones", "datasets", "metrics", "launchers", "loggers", "plugins")
 
 
 def available(kind: str) -> list[dict[str, Any]]:
     """List what is installed.
 
     Args:
-        kind: `methods`, `backbones`, `datasets`, `metrics`, `launchers` or `plugins`.
+        kind: `methods`, `backbones`, `datasets`, `metrics`, `launchers`, `loggers` or `plugins`.
 
     Returns:
         One object with a `name` for each.

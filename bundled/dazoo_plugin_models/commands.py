@@ -28,8 +28,8 @@ def import_command(model: str, **options: Any) -> None:
     from dazoo_plugin_models.importing import import_model
 
     imported = import_model(model, **given(options))
-    steps, saved = imported.preprocessing, imported.facts["preprocessing"]
-    mean, std = (",".join(f"{value:g}" for value in saved[name]) for name in ("mean", "std"))
+    steps = imported.preprocessing
+    mean, std = (",".join(f"{value:g}" for value in values) for values in (imported.mean, imported.std))
     lines = (
         f"Wrote {options['out']}, with {len(imported.classes)} classes: {listing(imported.classes)}.",
         f"Its preprocessing is --fit {steps.fit} --resize {size_text(steps.resize)} --size {size_text(steps.crop)} "

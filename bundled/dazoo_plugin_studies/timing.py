@@ -80,6 +80,7 @@ def _miniature(plan: Plan, batch: int, out: Path) -> RunConfig:
         "cached_views": 2,
         "procs": 1,
         "compile": False,
+        "loggers": (),
         "tensorboard": False,
         "out": out,
     }

@@ -16,12 +16,11 @@ from dazoo_core.grid.dispatch import dispatched
 from dazoo_core.grid.launcher import Launcher, choose_launcher
 from dazoo_core.grid.reconcile import reconcile
 from dazoo_core.nn.parallel import world_size
-from dazoo_core.plugins.extensions import optional_extension
+from dazoo_core.plugins.extensions import extension, optional_extension
 from dazoo_core.progress import note, progress_bar
 from dazoo_core.records import Cell, GridFolder, RunFolder, RunRecord
 from dazoo_core.run.plan import Plan, cell_key, make_plan, training_key, with_former_length
 from dazoo_core.run.workspace import Workspace
-from dazoo_core.training.curve_files import check_tensorboard
 from dazoo_core.training.distributed import under_torchrun
 from dazoo_core.training.interrupts import interruptible
 
@@ -64,8 +63,8 @@ def run_cells(
     grid, workspace = GridFolder(Path(out).expanduser().absolute()), workspace or Workspace()
     grid.check_owned()
     engine = choose_launcher(launcher, launcher_options)
-    if any(config.tensorboard for config in configs):
-        check_tensorboard()
+    if loggers := [name for config in configs for name in config.logger_names]:
+        extension("check_loggers")(loggers)
     if prepare_memory := optional_extension("prepare_memory"):
         prepare_memory(configs)
     planned = plan_cells(configs, grid.path, workspace)

@@ -23,7 +23,8 @@ _ALIGNMENT = 8  # bytes, the widest type
 class TrainingState(nn.Module):
     """A module whose buffers only training reads, such as a teacher or a memory bank.
 
-    Checkpoints hold them, so that a run resumes exactly. In the saved model they are empty.
+    Checkpoints hold them, so that a run resumes exactly. In the saved model they are empty, so that it
+    holds nothing of single images. A method whose buffers are all of this kind can inherit from it too.
     """
 
     def clear(self) -> None:

@@ -46,5 +46,10 @@ def dazoo_launchers() -> Sequence[specs.LauncherSpec]:
 
 
 @_hookspec
+def dazoo_loggers() -> Sequence[specs.LoggerSpec]:
+    """The trackers that the plugin can send runs to."""
+
+
+@_hookspec
 def dazoo_extensions() -> Sequence[specs.ExtensionSpec]:
     """The functions and classes that the plugin supplies to the core by name."""

@@ -167,10 +167,11 @@ def registry() -> Registry:
 
 def _discover(found: Registry) -> None:
     only = os.environ.get(ONLY_PLUGINS, "").lower().replace(",", " ").split()
+    needed = ["identity"] if set(only) - {"builtins"} else []  # it notices an edit to another plugin's code
     plugins = []
     for point in metadata.entry_points(group="dazoo"):
         about = point.dist.metadata if point.dist else {"Name": point.name, "Version": ""}
-        if not only or point.name.lower() in ("builtins", *only):
+        if not only or point.name.lower() in ("builtins", *only, *needed):
             plugins.append((Plugin(point.name, about["Name"], about["Version"]), point.module))
     # Those that come with the core load first, since any other may build on them.
     for plugin, module in sorted(plugins, key=lambda pair: (pair[0].distribution != "dazoo", pair[0].name)):

@@ -73,5 +73,10 @@ class LauncherSpec(Spec):
 
 
 @dataclass(frozen=True)
+class LoggerSpec(Spec):
+    """Describes a subclass of the `loggers` plugin's `Logger`, which becomes `--loggers NAME`."""
+
+
+@dataclass(frozen=True)
 class ExtensionSpec(Spec):
     """Describes a function or class that the core asks for by name, such as `load_study`."""

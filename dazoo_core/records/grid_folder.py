@@ -8,7 +8,7 @@ from typing import Any
 
 from dazoo_core.files import check_outputs, digest, write_csv
 from dazoo_core.records.cell import Cell
-from dazoo_core.records.result import CellKey
+from dazoo_core.records.result import CellKey, RunRecord
 from dazoo_core.records.run_folder import RunFolder
 
 _CELL_NAME = f"*-seed*-{'[0-9a-f]' * 8}"
@@ -51,13 +51,13 @@ class GridFolder:
         RunFolder(cell.folder).move_to(RunFolder(place), cell.stored)
         return Cell(place, cell.stored)
 
-    def put_in_place(self, cell: Cell, key: CellKey) -> Cell:
-        """Make a run the grid's cell of this key, wherever it lies and whatever it was called."""
-        folder, record = RunFolder(self.place(key)), cell.stored.model_copy(update={"cell": key})
+    def put_in_place(self, cell: Cell, record: RunRecord) -> Cell:
+        """Make a run the grid's cell, wherever it lies, under the names in `record`."""
+        folder = RunFolder(self.place(record.cell))
         if cell.folder != folder.path:
             folder.check_owned()
             RunFolder(cell.folder).move_to(folder, record)
-        if key != cell.key:
+        if record.cell != cell.key:
             folder.write(record)
         return Cell(folder.path, record)
 

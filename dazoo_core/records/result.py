@@ -60,6 +60,11 @@ class RunRecord(Record):
         """`config` with an attribute for each option."""
         return RunConfig.model_construct(**self.config)
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """`config` in one table, with the method's options as `method.NAME`."""
+        return flat_options(self.config)
+
     @model_validator(mode="before")
     @classmethod
     def _from_format_1(cls, stored: Any) -> Any:
@@ -134,7 +139,7 @@ class Result(RunRecord):
     versions: dict[str, str] = {}
     times: Times = Times()
     checksums: dict[str, str] = {}
-    """Of the model and the predictions, by file name."""
+    """Of the files written with it, by file name."""
 
 
 class Confusion(Record):

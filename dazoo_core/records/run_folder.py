@@ -29,13 +29,14 @@ class RunFolder:
         self.model, self.checkpoint = self.path / "model.safetensors", self.path / "checkpoint.safetensors"
         self.predictions, self.confusion = self.path / "predictions.csv", self.path / "confusion.json"
         self.curves, self.pictures = self.path / "curves.jsonl", self.path / "pictures"
+        self.events = self.path / "tensorboard"
         self.identity = self.path / "identity.json"
         """Beside a result of format 1: the whole identity that it had when this release first found it current."""
 
     @property
     def contents(self) -> list[Path]:
         """All that a run writes, with its records last."""
-        others = self.identity, self.curves, self.pictures, self.path / "tensorboard"
+        others = self.identity, self.curves, self.pictures, self.events
         return [self.checkpoint, self.model, self.predictions, self.confusion, *others, self.result, self.started]
 
     def read(self) -> Cell | None:
@@ -89,8 +90,8 @@ class RunFolder:
             return not (is_later and path.name in record.checksums) or checksum(path) == record.checksums[path.name]
 
         trunk = json.loads((tensor_facts(self.model) or {}).get("trunk_file", "null"))
-        files = self.model, self.predictions, *([self.path / trunk] if trunk else [])
-        return [f"{path.name} is missing or damaged" for path in files if not is_whole(path)]
+        files = {self.model, self.predictions, *(self.path / name for name in (trunk, *record.checksums) if name)}
+        return [f"{path.name} is missing or damaged" for path in sorted(files) if not is_whole(path)]
 
     def move_to(self, other: "RunFolder", record: RunRecord) -> None:
         """Move the run's files, and leave any others. A kill half way leaves both folders with a record."""

@@ -3,7 +3,7 @@
 import gc
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +23,6 @@ from dazoo_core.run.plan import Plan
 from dazoo_core.run.results import write_outcome
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.sizes import height_width
-from dazoo_core.training.curve_files import live_curves
 from dazoo_core.training.devices import choose_device, cpu_threads, seeded, tuned_for
 from dazoo_core.training.distributed import from_every_process, on_first_process
 from dazoo_core.training.evaluation import sweep
@@ -86,7 +85,7 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
     config = first.config
     selectors = [build_selector(plan, workspace) for plan in plans]
     threads = training_threads(config)
-    with seeded(config.seed, device):
+    with seeded(config.seed, device), ExitStack() as loggers:
         with cpu_threads(threads):
             method = build_method(first, workspace, device)
         stages = usable_stages(first, method)
@@ -101,7 +100,9 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
             stages, first.steps, first.evaluations, config.clip, folders, fingerprint, config.checkpoint_seconds
         )
         trainer = Trainer(method, feeds, selectors, course, device)
-        with cpu_threads(threads), live_curves(trainer.curves, folders, config.tensorboard):
+        if rank() == 0 and any(plan.config.logger_names for plan in plans):
+            loggers.enter_context(extension("logged")(plans, trainer))
+        with cpu_threads(threads):
             trainer.run()
         seconds = trainer.seconds
 

@@ -1,7 +1,6 @@
 """Finding a run's identity: its options that have an effect, and hashes of its data, weights and code."""
 
 import os
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from dazoo_core.config import EXECUTION_OPTIONS, RunConfig
@@ -11,10 +10,9 @@ from dazoo_core.data.tasks import TaskData
 from dazoo_core.files import digest
 from dazoo_core.nn import functions, layers
 from dazoo_core.nn.state import state_digest
-from dazoo_core.plugins.extensions import extension
+from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.records.identity import SOURCE_DATA, TARGET_DATA, WEIGHTS, Identity
 from dazoo_core.records.result import flat_options
-from dazoo_core.run.source_code import source_digest
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.scoring import labelled_metrics
 from dazoo_core.training.selection import LAST, label_free_rules
@@ -40,25 +38,20 @@ def run_identity(plan: "Plan", workspace: Workspace) -> Identity:
         "cached_views": augments and backbone.trunk is not None,
         "freeze_bn": config.tune != "head",
     }
-    resolved = flat_options(plan.record.config)
-    options = {key: value for key, value in resolved.items() if has_effect.get(key, key not in _IGNORED)}
+    options = {key: value for key, value in plan.record.options.items() if has_effect.get(key, key not in _IGNORED)}
     defaults = workspace.remembered("defaults", plan.method.cls, lambda: _defaults(plan))
     defaulted = tuple(name for name, value in options.items() if (name, value) in defaults.items())
-
-    def code(*parts: type | ModuleType) -> str:
-        return workspace.remembered("code", parts, lambda: source_digest(*parts))
-
     start = config.start and workspace.remembered("saved", config.start, lambda: state_digest(workspace.start(config)))
     embeddings = config.head_init and extension("class_embeddings")(config, workspace).numpy().tobytes()
-    judges = workspace.remembered("judges", (id(plan.task), not len(plan.validation)), lambda: _judges(plan))
     hashes = data_hashes(config, workspace) | {
         WEIGHTS: digest(backbone.name, backbone.digest, start),
         "class embeddings": digest(embeddings) if embeddings else "",
-        "augmentation": digest(code(augment), [vars(plan.recipe(view)) for view in views]) if augments else "",
-        "method's code": code(plan.method.cls),
-        "trainer": digest(TRAINER_VERSION, code(functions, layers)),
-        **{name: code(judge) for name, judge in judges.items()},
+        "augmentation": digest([vars(plan.recipe(view)) for view in views]) if augments else "",
+        "trainer": str(TRAINER_VERSION),
     }
+    # The core alone has only its own code, for which the trainer's version stands.
+    if has_extension("source_digest") or not plan.method.cls.__module__.startswith("dazoo_core."):
+        hashes |= _code_hashes(plan, workspace, augments)
     return Identity(options=options, defaulted=defaulted, hashes=hashes, behaviour=backbone.behaviour)
 
 
@@ -68,6 +61,19 @@ def data_hashes(config: RunConfig, workspace: Workspace) -> dict[str, str]:
     return {
         SOURCE_DATA: workspace.remembered("source", id(task), lambda: _data_digest(task.source, task)),
         TARGET_DATA: workspace.remembered("target", id(task), lambda: _data_digest(task.target, task, paths=True)),
+    }
+
+
+def _code_hashes(plan: "Plan", workspace: Workspace, augments: bool) -> dict[str, str]:
+    def hashed(*parts: object) -> str:
+        return workspace.remembered("code", parts, lambda: extension("source_digest")(*parts))
+
+    judges = workspace.remembered("judges", (id(plan.task), not len(plan.validation)), lambda: _judges(plan))
+    return {
+        "method's code": hashed(plan.method.cls),
+        "trainer's code": hashed(functions, layers),
+        "augmentation's code": hashed(augment) if augments else "",
+        **{name: hashed(judge) for name, judge in judges.items()},
     }
 
 

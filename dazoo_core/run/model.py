@@ -33,6 +33,8 @@ class Model(nn.Module):
         super().__init__()
         self.trunk, self.method = backbone.trunk or nn.Identity(), method
         self.backbone, self.facts = backbone, facts
+        self.method_name: str = facts["method"]["name"]
+        self.mean, self.std = (tuple(facts["preprocessing"][name]) for name in ("mean", "std"))
         self.classes: list[str] = facts["classes"]
         self.preprocessing = Preprocessing.from_json(facts["preprocessing"])
         self.side, self.size = self.preprocessing.resize, self.preprocessing.crop
@@ -81,7 +83,7 @@ def save_model(
         },
         "method": {
             "name": choice.name,
-            "distribution": choice.distribution,
+            "distribution": Path(choice.distribution).name,  # a single-file plugin's is its path
             "options": choice.config.model_dump(mode="json"),
         },
     }

@@ -18,7 +18,7 @@ from dazoo_core.data.samples import NO_LABEL, Samples
 from dazoo_core.data.scanning import absolute
 from dazoo_core.data.tasks import resolve_task
 from dazoo_core.errors import DazooError
-from dazoo_core.files import write_csv
+from dazoo_core.files import check_outputs, claimed_outputs, write_csv
 from dazoo_core.interfaces.dataset import Dataset, Domain
 from dazoo_core.interfaces.method import Method
 from dazoo_core.interfaces.metric import Outputs, strided
@@ -55,7 +55,7 @@ def predict(
     if not inputs:
         raise DazooError("No images given. Give image files, or a folder of them.")
     if out:
-        _check_out(absolute(out))
+        check_outputs([absolute(out)])
     domains = [domain for given in inputs for domain in load_images(given, labelled=False).domains]
     model = run if isinstance(run, Model) else load(run)
     samples = Samples.unlabelled(domains, list(map(verified_keys, domains)))
@@ -72,7 +72,8 @@ def predict(
         for path, number, answer in zip(samples.paths(), samples.domains.tolist(), answered, strict=True)
     ]
     if out:
-        write_csv(Path(out).expanduser(), PREDICTION_COLUMNS, rows)
+        with claimed_outputs():
+            write_csv(Path(out).expanduser(), PREDICTION_COLUMNS, rows)
     return rows
 
 
@@ -135,13 +136,3 @@ class _Embedding(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.method.embed(images)
-
-
-def _check_out(out: Path) -> None:
-    """Only earlier predictions are replaced: a manifest or an image may be the user's only copy."""
-    if out.is_dir():
-        raise DazooError(f"{out} is a folder. Give a file for --out, such as {out / 'predictions.csv'}.")
-    if out.is_file():
-        with out.open("rb") as file:
-            if file.readline(100).strip() not in (b"", ",".join(PREDICTION_COLUMNS).encode()):
-                raise DazooError(f"{out} exists and does not hold predictions. Choose another --out.")

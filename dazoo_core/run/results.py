@@ -37,7 +37,6 @@ def write_outcome(
     """Write the predictions, the confusion counts and, last, the result. `pending` is from `written_together`."""
     folder, task, encoder = RunFolder(plan.config.out), plan.task, trainer.method.backbone
     write_predictions(folder.predictions, task.target, answers(outputs.probabilities, task.classes, plan.threshold))
-    checksums = {path.name: checksum(scratch) for scratch, path in pending.items() if path.parent == folder.path}
     if confusion := {name: _confusion(part) for name, part in scored_parts(task, outputs)}:
         given = classes = [*task.classes, UNKNOWN]
         if plan.config.setting == "clustering":
@@ -58,7 +57,7 @@ def write_outcome(
         },
         versions=_versions() | ({plan.method.distribution: plan.method.version} if plan.method.version else {}),
         times=Times(training=round(seconds, 3)),
-        checksums=checksums,
+        checksums={path.name: checksum(scratch) for scratch, path in pending.items() if path.parent == folder.path},
     )
     folder.write(result)
 

@@ -15,7 +15,6 @@ from dazoo_core.records.run_folder import RunFolder, read_result
 from dazoo_core.run.execution import execute
 from dazoo_core.run.plan import Plan, make_plan, with_former_length
 from dazoo_core.run.workspace import Workspace
-from dazoo_core.training.curve_files import check_tensorboard
 from dazoo_core.training.devices import choose_device
 from dazoo_core.training.distributed import from_every_process, on_first_process, under_torchrun
 from dazoo_core.training.interrupts import interruptible
@@ -36,8 +35,8 @@ def train(config: RunConfig | None = None, /, *, workspace: Workspace | None = N
     config = RunConfig(**with_data_objects({**(config.given() if config else {}), **options}))
     if prepare_memory := optional_extension("prepare_memory"):
         prepare_memory([config])
-    if config.tensorboard:
-        check_tensorboard()
+    if config.logger_names:
+        extension("check_loggers")(config.logger_names)
     if config.procs > 1 and world_size() == 1 and not under_torchrun():
         return extension("run_on_processes")(lambda: _train(config, Workspace()), config.procs, config.device)[0]
     return _train(config, workspace or Workspace())

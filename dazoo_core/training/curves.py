@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,6 @@ class Curves:
 
     def __init__(self) -> None:
         self.points: list[dict[str, Any]] = []
-        self.listeners: list[Callable[[], None]] = []
-        """Each is called after a point is added."""
         self._pending: dict[str, list[tuple[int, Tensor]]] = defaultdict(list)
 
     def add(self, step: int, losses: Mapping[str, Tensor]) -> None:
@@ -30,7 +28,7 @@ class Curves:
         for name, loss in losses.items():
             self._pending[name].append((step, loss.detach()))
 
-    def flush(self, step: int, stage: str) -> None:
+    def flush(self, step: int, stage: str, rates: Mapping[str, float]) -> None:
         """Add a point with each loss's mean since the last. Fails on one that is not finite."""
         if not self._pending:
             return
@@ -46,9 +44,7 @@ class Curves:
                 f"The loss {name!r} became NaN or infinite at step {at}. "
                 "Lower the learning rate (--set method.lr=...) or add --clip 1."
             )
-        self.points.append({"step": step, "stage": stage, "losses": means})
-        for listener in self.listeners:
-            listener()
+        self.points.append({"step": step, "stage": stage, "losses": means, "rates": rates})
 
     def write(self, folders: Sequence[Path]) -> None:
         """Write the points so far as JSON lines."""

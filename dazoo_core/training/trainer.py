@@ -26,6 +26,7 @@ from dazoo_core.training.updates import Updater
 
 _CURVE_POINTS = 50
 _LONGEST_POINT = 100
+_CURVE_SECONDS = 3  # often enough to watch a run, and too seldom to slow it
 _LONG_RUN_SECONDS = 3600
 _TIMED_STEPS = (2, 5)
 _SAVING_SHARE = 0.02
@@ -62,6 +63,8 @@ class Trainer:
         self.updater = Updater(method, device, course.clip)
         self.ctx = StepContext(method, feeds, self.updater)
         self.curves = Curves()
+        self.listeners: list[Callable[[], None]] = []
+        """Each is called when the curves or the judged checkpoints have grown."""
         path = RunFolder(course.folders[0]).checkpoint
         self.checkpoint = Checkpoint(path, course.fingerprint, method, self.updater, selectors, self.curves, device)
         self._lengths = course.lengths(feeds.target.pass_steps if feeds.target else 0)
@@ -70,6 +73,7 @@ class Trainer:
         self.step = self.resumed_from
         self._started = self._timed_from = time.monotonic()
         self._save_due = self._started + course.checkpoint_seconds
+        self._curves_due = self._started + _CURVE_SECONDS
 
     @property
     def seconds(self) -> float:
@@ -128,9 +132,13 @@ class Trainer:
                         method.stream_answers.record(batch.target.indices, update.logits)
             advance(1)
             if self.step % point_every == 0 or ctx.step + 1 in judged or ctx.step + 1 == length:
-                self.curves.flush(self.step, ctx.stage.name)
-            if ctx.step + 1 in judged:
-                self._judge()
+                self.curves.flush(self.step, ctx.stage.name, self.updater.rates())
+                if ctx.step + 1 in judged:
+                    self._judge()
+                for listener in self.listeners:
+                    listener()
+                if time.monotonic() >= self._curves_due:
+                    self._write_curves()
             if self.step - self.resumed_from in _TIMED_STEPS:
                 self._warn_if_long()
             self._save_if_due(signals)
@@ -148,7 +156,7 @@ class Trainer:
         stop, due = highest(len(signals), int(now >= self._save_due))
         if not (stop or due):
             return
-        self.curves.flush(self.step, self.ctx.stage.name)
+        self.curves.flush(self.step, self.ctx.stage.name, self.updater.rates())
         self.checkpoint.save(self.step, self.seconds)
         self._write_curves()
         if stop:
@@ -159,6 +167,7 @@ class Trainer:
     def _write_curves(self) -> None:
         if rank() == 0:
             self.curves.write(self.course.folders)
+        self._curves_due = time.monotonic() + _CURVE_SECONDS
 
     def _warn_if_long(self) -> None:
         first, last = _TIMED_STEPS

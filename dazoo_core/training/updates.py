@@ -54,6 +54,15 @@ class Updater:
         for group, first in self._groups:
             group["lr"] = first * factor
 
+    def rates(self) -> dict[str, float]:
+        """The learning rates now, as `OPTIMIZER.GROUP`."""
+        return {
+            f"{name}.{number}": float(group["lr"])
+            for name, optimizer in self._optimizers.items()
+            for number, group in enumerate(optimizer.param_groups)
+            if group["params"]
+        }
+
     def apply(self, update: Update | Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         """Minimise the sum of the update's losses by one step. Returns those losses."""
         losses, names = (update.losses, update.optimizers) if isinstance(update, Update) else (update, None)

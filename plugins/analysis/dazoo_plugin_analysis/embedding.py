@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_identity.labels import short_label
 from dazoo_plugin_parts.evidence import proxy_a_distance
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
@@ -14,7 +15,7 @@ from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
 from dazoo_core import DazooError, Domain, load_dataset, read_result
-from dazoo_core.files import write_csv
+from dazoo_core.files import check_outputs, claimed_outputs, write_csv
 from dazoo_core.interfaces import name_key
 from dazoo_core.run import Workspace, backbone_features, run_features
 
@@ -69,9 +70,10 @@ def embed(config: EmbedConfig | None = None, /, **options: Any) -> Embedding:
         for domain in domains
         for label in domain.labels or [None] * len(domain)
     ]
-    draw(picture, title, places, names, labels)
     paths = (path for domain in domains for path in domain.paths)
-    write_csv(points, _COLUMNS, zip(paths, names, labels, *places.astype(float).round(3).T.tolist(), strict=True))
+    with claimed_outputs():
+        draw(picture, short_label(title), places, names, labels)
+        write_csv(points, _COLUMNS, zip(paths, names, labels, *places.astype(float).round(3).T.tolist(), strict=True))
     return Embedding(picture, points, distances)
 
 
@@ -90,10 +92,7 @@ def _points_file(picture: Path) -> Path:
     if picture.suffix.lower() not in FORMATS:
         raise DazooError(f"Cannot draw {picture}. End --out in one of: {', '.join(FORMATS)}.")
     points = picture.with_suffix(".csv")
-    if points.exists():
-        with points.open("rb") as file:
-            if file.readline(100).strip() != ",".join(_COLUMNS).encode():
-                raise DazooError(f"{points} is not an embedding's, and would be overwritten. Choose another --out.")
+    check_outputs([picture, points])
     return points
 
 

@@ -108,5 +108,5 @@ def test_embed_a_run(cli, quick):
 def test_embed_refuses_before_it_overwrites_a_table(cli, toy_folder, tmp_path):
     (tmp_path / "labels.csv").write_text("mine")
     status, printed = cli("embed", toy_folder, "--backbone", "digit-net", "--out", tmp_path / "labels.png")
-    assert (status, "would be overwritten" in printed, (tmp_path / "labels.csv").read_text()) == (1, True, "mine")
+    assert (status, "Refusing to overwrite" in printed, (tmp_path / "labels.csv").read_text()) == (1, True, "mine")
     assert "--backbone NAME" in cli("embed", toy_folder)[1]

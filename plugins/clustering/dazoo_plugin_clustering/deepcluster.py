@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dazoo_core import Batch, Context, Needs, Stage, Updates
+from dazoo_core.nn import TrainingState
 from dazoo_plugin_clustering.base import ClusteringConfig
 from dazoo_plugin_clustering.kmeans import ASSIGN, CentreClustering, k_means
 
@@ -37,7 +38,7 @@ def whiten(features: Tensor, components: int, strength: float = 1.0) -> Tensor:
     return F.normalize(centred @ axes[:, -components:] / floored ** (strength / 2)).to(features)
 
 
-class DeepCluster(CentreClustering):
+class DeepCluster(CentreClustering, TrainingState):
     """Caron et al., "Deep Clustering for Unsupervised Learning of Visual Features", ECCV 2018.
 
     Each round clusters the target's whitened features with k-means, starts a new linear classifier, and trains
@@ -62,6 +63,10 @@ class DeepCluster(CentreClustering):
         self.classifier = nn.Linear(self.width, count)
         self.register_buffer("assignments", torch.zeros(self.task.target_images, dtype=torch.long))
         self.register_buffer("weights", torch.ones(count))
+
+    def clear(self) -> None:
+        """The centres answer for new images, so only each image's cluster leaves the saved model."""
+        self.assignments = self.assignments[:0]
 
     def stages(self) -> Sequence[Stage]:
         return [Stage(source=False, epochs=self.config.rounds, shortest_epoch=_SHORTEST_ROUND), ASSIGN]

@@ -107,7 +107,7 @@ def _trace(model: Model, images: torch.Tensor) -> ExportedProgram:
 
 
 def _label(model: Model) -> str:
-    return f"{model.facts['method']['name']} on {model.facts['backbone']['name']}"
+    return f"{model.method_name} on {model.backbone.name}"
 
 
 @contextmanager

@@ -11,13 +11,13 @@ from dazoo_plugin_studies.choice import contests
 from dazoo_core import Cell, DazooError
 from dazoo_core.errors import listing, unknown_name
 from dazoo_core.files import claimed_outputs
-from dazoo_core.interfaces import LAST, ORACLE
+from dazoo_core.interfaces import LAST, ORACLE, name_key
 from dazoo_plugin_report.blocks import Report, Section
 from dazoo_plugin_report.config import FORMATS, ReportConfig
 from dazoo_plugin_report.formats.html_file import PAGE, is_page_of_first_release
 from dazoo_plugin_report.group import Group, groups
 from dazoo_plugin_report.heading import section
-from dazoo_plugin_report.reading import read_grid, read_study, stored_rules
+from dazoo_plugin_report.reading import backbone_names, read_grid, read_study, stored_rules, without_paths
 from dazoo_plugin_report.sections import classes, costs, gains, published, rules, runs, scores, sensitivity
 
 
@@ -37,7 +37,8 @@ def report(config: ReportConfig | None = None, /, **options: Any) -> Report:
 def _build(config: ReportConfig) -> Report:
     cells, study = read_grid(config), read_study(config.grid)
     _check(cells, config)
-    sections = [_section(group, study.get("published", ())) for group in groups(cells, config)]
+    cells, published_values = without_paths(cells, study.get("published", ()))
+    sections = [_section(group, published_values) for group in groups(cells, config)]
     return Report(study.get("title") or config.grid.resolve().name, study.get("citation", ""), sections)
 
 
@@ -64,6 +65,12 @@ def _check(cells: Sequence[Cell], config: ReportConfig) -> None:
     methods = {cell.key.method for cell in cells}
     if "baseline" in config.model_fields_set and config.baseline.lower().partition(":")[0] not in methods:
         raise unknown_name("baseline in this grid", config.baseline, methods)
+    keys = {cell.key.replace(seed=0) for cell in cells} if config.names else ()
+    known = {name for key in keys for name in (key.method, key.method_label, *backbone_names(key.backbone))}
+    known |= {name for key in keys for name in f"{key.sources}+{key.target}".split("+") if name}
+    for name in config.names or ():
+        if name_key(name) not in map(name_key, known):
+            raise unknown_name("method, backbone or domain in this grid", name, known)
     if not any(cell.status == "done" for cell in cells):
         return
     stored = stored_rules(cells)

@@ -149,6 +149,10 @@ class Section:
     blocks: Sequence[Block]
     facts: dict[str, str]
     """Its `dataset`, `setting`, `tune`, `metric` and `selection`."""
+    titles: dict[str, str]
+    """What a paper calls each of its methods, backbones and tasks."""
+    legend: dict[str, list[str]]
+    """For a backbone or a task, the phrases that say what its title stands for."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from dazoo_plugin_studies.choice import Among
 from pydantic import BeforeValidator, Field
 
-from dazoo_core.config import Names, Options, UserPath
+from dazoo_core.config import Names, Options, UserPath, split_pairs
 
 FORMATS = ("html", "markdown", "latex", "csv")
 
@@ -38,6 +38,9 @@ class ReportConfig(Options):
     sources: Names = Field(default=(), description="Only the tasks with these sources, such as photo,cartoon+sketch.")
     targets: Names = Field(default=(), description="Only the tasks with these targets.")
     format: Names = Field(default=("html",), description="The files to write: html, markdown, latex, csv, all or none.")
+    names: Annotated[dict[str, str] | None, BeforeValidator(split_pairs)] = Field(
+        default=None, description="What LaTeX calls methods, backbones or domains, as in mine=Ours,real_world=Rw."
+    )
     out: UserPath | None = Field(default=None, description="The folder to write to. By default, the grid's.")
     tables: Annotated[Literal["main", "all", "none"], Folded] = Field(
         default="main", description="The tables to print: main, all or none."

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from dazoo_core.errors import listing
-from dazoo_core.interfaces import ORACLE
+from dazoo_core.interfaces import ORACLE, name_key
 from dazoo_plugin_report.blocks import ORACLE_MARK, Block, Section, count
+from dazoo_plugin_report.display import backbone_titles, domain_titles, method_titles, task_title
 from dazoo_plugin_report.group import Group
 from dazoo_plugin_report.sections.runs import differing_options
 
@@ -18,7 +19,19 @@ def section(group: Group, blocks: Sequence[Block]) -> Section:
     title += " (ORACLE)" * (used == [ORACLE])
     notes = [f"{count(len(group.done), 'run')}. Chosen by: {selection}."] if used else []
     facts = {"dataset": group.dataset, "setting": group.setting, "tune": group.tune, "metric": group.metric}
-    return Section(title, notes, list(_warnings(group)), blocks, facts | {"selection": "+".join(used)})
+    return Section(title, notes, list(_warnings(group)), blocks, facts | {"selection": "+".join(used)}, *_titles(group))
+
+
+def _titles(group: Group) -> tuple[dict[str, str], dict[str, list[str]]]:
+    given = {name_key(name): title for name, title in (group.config.names or {}).items()}
+    tasks = {run.key.task: run.key for run in group.runs}
+    domains, backbones = domain_titles(tasks.values(), given), backbone_titles(group.backbones, given)
+    legend = {name: [f"{title} is {name}"] for name, title in backbones.items() if title != name}
+    for task, key in tasks.items():
+        names = f"{key.sources}+{key.target}".split("+")
+        legend[task] = [f"{domains[name]}: {name}" for name in names if domains.get(name, name) != name]
+    methods = method_titles({*group.methods, *(run.key.method_label for run in group.runs)}, given)
+    return methods | backbones | {task: task_title(key, domains) for task, key in tasks.items()}, legend
 
 
 def _warnings(group: Group) -> Iterator[str]:

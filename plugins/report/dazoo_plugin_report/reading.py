@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from dazoo_plugin_identity.labels import short_labels, without_folders
 from dazoo_plugin_studies.choice import changed
 
 from dazoo_core import Cell, DazooError, read_cells
@@ -37,6 +38,22 @@ def read_grid(config: ReportConfig) -> list[Cell]:
     if not kept:
         raise DazooError("No run has these methods, backbones, sources and targets together. Leave out a filter.")
     return _with_metric(kept, config.metric) if config.metric else kept
+
+
+def without_paths(cells: Sequence[Cell], published: Sequence[dict[str, Any]]) -> tuple[list[Cell], list[Any]]:
+    """A report is made to be shared, so its names and reasons leave out the folders of the user's machine."""
+    labels = [label for cell in cells for label in (cell.key.backbone, cell.key.variant)]
+    short = short_labels([*labels, *(entry["backbone"] for entry in published)])
+
+    def shortened(cell: Cell) -> Cell:
+        key = cell.key
+        if not (cell.reason or short[key.backbone] != key.backbone or short[key.variant] != key.variant):
+            return cell
+        folders = cell.folder.absolute().parent.parent, Path(str(cell.stored.run_config.data)).parent
+        key = key.replace(backbone=short[key.backbone], variant=short[key.variant])
+        return changed(cell, cell=key, reason=without_folders(cell.reason, folders))
+
+    return list(map(shortened, cells)), [entry | {"backbone": short[entry["backbone"]]} for entry in published]
 
 
 def read_study(grid: Path) -> dict[str, Any]:

@@ -10,12 +10,14 @@ from xml.etree import ElementTree
 
 import pytest
 from dazoo_plugin_report.api import report
+from dazoo_plugin_report.display import backbone_titles, domain_titles
 from dazoo_plugin_report.formats.markdown_file import escaped
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import dazoo_core
+from dazoo_core.records import CellKey
 
 METHOD, CLASS, BACKBONE = "<b>a&b_c</b>50%", r"[red]$\x$ #1 {~^|*}", "=_net$1$猫é"
 
@@ -73,6 +75,32 @@ def test_latex_escapes_names(awkward):
     assert text.count(r"\toprule") == text.count(r"\bottomrule") > 5
 
 
+def test_a_latex_table_has_its_own_file_and_a_papers_names(add_run, tmp_path):
+    domains, office = ("amazon", "dslr", "webcam"), {"dataset": "office31", "backbone": "resnet50.tv_in1k"}
+    for at, (source, target) in enumerate(itertools.permutations(domains, 2)):
+        for gain, method in enumerate(("source-only", "dann", "fixmatch:wide", "mine")):
+            add_run(60 + at + gain, sources=source, target=target, method=method, **office)
+    report(grid=tmp_path, format="latex", names="Mine=Ours & co")
+    text = (tmp_path / "report-tables" / "office31-closed-set-head-by-task.tex").read_text("utf-8")
+    rows = [line.removesuffix(r" \\").split(" & ") for line in text.splitlines() if line.endswith(r"\\")]
+    assert rows[0] == ["Method", *(rf"{a}$\rightarrow${b}" for a, b in itertools.permutations("ADW", 2)), "Mean"]
+    assert [row[0] for row in rows[1:]] == ["Source-only", "DANN", "FixMatch (wide)", r"Ours \& co"]
+    assert rows[2][1:] == ["61.0", "62.0", "63.0", "64.0", "65.0", "66.0", "63.5"]
+    assert "with ResNet-50" in text and "A: amazon; D: dslr; W: webcam" in text and text.count(r"\begin{table}") == 1
+    with pytest.raises(dazoo_core.DazooError, match="'mime'"):
+        report(grid=tmp_path, format="latex", names="mime=Ours")
+
+
+def test_display_names_never_merge_two_things():
+    names = ["mnist", "mnist-m", "svhn", "sketch", "usps", "site1", "site2"]
+    keys = [CellKey.model_construct(sources="+".join(names[1:]), target=names[0])]
+    titles = domain_titles(keys, {})
+    assert [titles[name] for name in names] == ["M", "MM", "Sv", "Sk", "U", "site1", "site2"]
+    backbones = ["resnet50.a1", "resnet50.tv", "resnet50.tv@w.pt", "vit_base_patch16_224.mae", "mine"]
+    expected = ["ResNet-50 (a1)", "ResNet-50 (tv)", "ResNet-50 (tv@w.pt)", "ViT-B/16", "mine"]
+    assert list(backbone_titles(backbones, {}).values()) == expected
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs TeX and poppler")
 def test_latex_compiles(awkward):
@@ -80,6 +108,10 @@ def test_latex_compiles(awkward):
     subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "report.tex"], cwd=awkward, check=True)
     text = subprocess.run(["pdftotext", "report.pdf", "-"], cwd=awkward, capture_output=True, text=True).stdout
     assert re.search(r"<b>a&b_c</b>50%", text) and "[U+732B]" in text
+    inputs = "".join(rf"\input{{report-tables/{path.name}}}\clearpage" for path in awkward.glob("report-tables/*"))
+    paper = rf"\documentclass[twocolumn]{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{inputs}"
+    (awkward / "paper.tex").write_text(paper + r"\end{document}")
+    subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], cwd=awkward, check=True)
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Stage, Updates
+from dazoo_core.nn import TrainingState
 
 _DISPUTED = -1
 
@@ -25,7 +26,7 @@ def unanimous(logits: Tensor) -> Tensor:
     return answers[0].where((answers == answers[0]).all(0), _DISPUTED)
 
 
-class SImpAl(Method):
+class SImpAl(Method, TrainingState):
     """Venkat et al., "Your Classifier can Secretly Suffice Multi-Source Domain Adaptation", NeurIPS 2020.
 
     There are as many classifiers as sources, and each learns from all sources. After a warm start, they also

@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Stage, Updates, ramp
+from dazoo_core.nn import TrainingState
 
 _KMEANS_ROUNDS = 5
 
@@ -31,7 +32,7 @@ def centre_logits(features: Tensor, centres: Tensor) -> Tensor:
     return 1 / (1 + distances.clamp_min(0))
 
 
-class SRDC(Method):
+class SRDC(Method, TrainingState):
     """Tang et al., "Unsupervised Domain Adaptation via Structurally Regularized Deep Clustering", CVPR 2020.
 
     An image has two soft assignments: the head's, and one from its distances to learnt centres. On the target

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from dazoo_core import Batch, Context, Needs, Stage, Update, Updates, entropy, information
+from dazoo_core.nn import TrainingState
 from dazoo_plugin_sourcefree.base import SourceFree, SourceFreeConfig
 
 
@@ -43,7 +44,7 @@ def centroid_labels(features: Tensor, logits: Tensor, rare: int | None = None) -
     return classes[refine_centres(features, centres, rounds=1)[1]]
 
 
-class SHOT(SourceFree):
+class SHOT(SourceFree, TrainingState):
     """Liang et al., "Do We Really Need to Access the Source Data? Source Hypothesis Transfer for Unsupervised
     Domain Adaptation", ICML 2020.
 

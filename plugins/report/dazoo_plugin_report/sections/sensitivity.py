@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from dazoo_plugin_identity.labels import short_labels
 from dazoo_plugin_studies.choice import choose
 
 from dazoo_plugin_report.blocks import NOTHING, Block, Chart, Curve, Entry, Row, Table
@@ -47,7 +48,9 @@ def _lines(variants: list[Variant], option: str, others: list[str]) -> dict[str,
         for at in range(1, len(others) + 1)
         if len({key[0:1] + key[at : at + 1] for key in lines}) > len({key[0] for key in lines})
     ]
-    return {", ".join(key[at] for at in (0, *telling)): points for key, points in lines.items()}
+    labels = {", ".join(key[at] for at in (0, *telling)): points for key, points in lines.items()}
+    short = short_labels(labels)
+    return {short[label]: points for label, points in labels.items()}
 
 
 def _blocks(group: Group, title: str, option: str, lines: dict[str, dict[float, Entry]]) -> Iterator[Block]:

@@ -13,8 +13,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
+from dazoo_core import MethodConfig
 from dazoo_core.files import digest
-from dazoo_core.interfaces.method import MethodConfig
 
 _CORE = "dazoo_core"
 _INSTALLED = frozenset({"site-packages", "dist-packages"})

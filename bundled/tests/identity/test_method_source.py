@@ -4,8 +4,7 @@ import importlib
 import sys
 
 import pytest
-
-from dazoo_core.run.source_code import source_digest
+from dazoo_plugin_identity.source_code import source_digest
 
 LAYOUTS = {
     "its file": {"own.py": "class M:\n    def loss(self): return @"},
