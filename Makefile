@@ -46,5 +46,5 @@ $(VENV)/.demo: $(VENV)/.tools pyproject.toml $(DEMO_PLUGINS:=/pyproject.toml)
 
 $(VENV)/.all: $(VENV)/.tools pyproject.toml $(PLUGINS:=/pyproject.toml)
 	@echo "Installing torch, dazoo and every plugin into $(VENV). This takes a few minutes, once."
-	$(INSTALL) -e '.[dev,mlflow,parquet,tensorboard]' $(PLUGINS:%=-e %)
+	$(INSTALL) -e '.[dev,imaging,mlflow,parquet,tensorboard]' $(PLUGINS:%=-e %)
 	touch $@ $(VENV)/.demo

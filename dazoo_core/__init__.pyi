@@ -41,9 +41,11 @@ from .plugins.extensions import bench_study as bench_study
 from .plugins.extensions import choose as choose
 from .plugins.extensions import describe as describe
 from .plugins.extensions import dry_run as dry_run
+from .plugins.extensions import evaluate as evaluate
 from .plugins.extensions import from_torch as from_torch
 from .plugins.extensions import load_study as load_study
 from .plugins.extensions import load_weights as load_weights
+from .plugins.extensions import predict as predict
 from .plugins.extensions import use_plugin_file as use_plugin_file
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.specs import BackboneSpec as BackboneSpec
@@ -58,8 +60,6 @@ from .records.grid_folder import read_cells as read_cells
 from .records.result import Result as Result
 from .records.run_folder import read_result as read_result
 from .run.model import Model as Model
+from .run.model import Prediction as Prediction
 from .run.model import load as load
-from .run.prediction import Prediction as Prediction
-from .run.prediction import evaluate as evaluate
-from .run.prediction import predict as predict
 from .run.train import train as train

@@ -28,6 +28,7 @@ __all__ = [
     "is_unchanged_output",
     "locked",
     "read_json",
+    "remove_partial_files",
     "whole_file",
     "write_csv",
     "write_json",

@@ -8,12 +8,13 @@ from collections import namedtuple
 import numpy as np
 import pytest
 import safetensors.torch
+from dazoo_plugin_info.cache import cache_info, clear_cache
 
 import dazoo_core
 import dazoo_core.data
 import dazoo_core.run
 from dazoo_core import DazooError, read_domain
-from dazoo_core.data import cache_info, index, store
+from dazoo_core.data import index, store
 from dazoo_core.data.store import KEY, Store
 from dazoo_core.run import Workspace, backbone_features
 from dazoo_core.testing import first_difference
@@ -86,7 +87,7 @@ def test_a_run_is_the_same_without_a_working_cache(quick, tmp_path, cache, monke
         for shard in cache.glob("*/*.safetensors"):
             shard.write_bytes(shard.read_bytes()[:-10])
     else:
-        dazoo_core.data.clear_cache()
+        clear_cache()
         monkeypatch.setenv(*{"no room": ("DAZOO_CACHE_GB", "0"), "no folder": ("DAZOO_CACHE", __file__)}[fault])
     dazoo_core.train(**quick | {"out": tmp_path / "again"})
     assert first_difference(quick["out"], tmp_path / "again") is None

@@ -13,12 +13,8 @@ from dazoo_core import Backbone, Dataset, DazooError, Domain, evaluate, load, pr
 from dazoo_core.data import Preprocessing
 from dazoo_core.data import samples as decoding
 from dazoo_core.data.augment import _sampled
-from dazoo_core.nn import engine
-from dazoo_core.nn.engine import Engine, Precision, agree
 from dazoo_core.run import backbone_features
 from dazoo_core.training.devices import choose_device, tuned_for
-
-CPU, BF16 = torch.device("cpu"), Precision(training=torch.bfloat16)
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +61,12 @@ def test_padding_keeps_proportions_and_cropping_fills_the_frame():
     assert np.flatnonzero(padded.all(axis=1)).tolist() == [7, 8] and np.count_nonzero(padded) == 16
 
 
+def test_of_a_very_long_strip_only_the_middle_is_enlarged():
+    strip = Image.new("RGB", (2_000_001, 1))
+    strip.paste("white", (999_990, 0, 1_000_011, 1))
+    assert Preprocessing(224, 224, "crop").fitted(strip).min() == 255
+
+
 class Pooled(nn.Module):
     def __init__(self, pool):
         super().__init__()
@@ -79,6 +81,26 @@ def test_another_pooling_of_the_same_weights_gives_new_features(toy_folder):
     domain = read_domain(toy_folder / "red")
     mean, largest = (backbone_features(Backbone("net", Pooled(pool), 16), domain) for pool in (torch.mean, torch.amax))
     assert (largest > mean).all()
+
+
+class Pair(nn.Module):
+    def __init__(self, *backbones):
+        super().__init__()
+        self.parts = nn.ModuleList(backbone.split("all")[1].layers for backbone in backbones)
+
+    def forward(self, images):
+        return self.join([part(images) for part in self.parts])
+
+    def join(self, features):
+        return torch.cat(features, dim=1)
+
+
+def test_joined_backbones_reuse_the_features_of_each(toy_folder, monkeypatch):
+    domain, parts = read_domain(toy_folder / "red"), [Backbone("net", Pooled(p), 16) for p in (torch.mean, torch.amax)]
+    apart = [backbone_features(part, domain) for part in parts]
+    monkeypatch.setattr(decoding, "read_image", None)
+    joined = backbone_features(Backbone("pair", Pair(*parts), 16, (0, 0, 0), (1, 1, 1)), domain)
+    assert np.array_equal(joined, np.hstack(apart))
 
 
 def test_zeroed_blocks_of_a_shard_are_noticed(toy_folder, cache):
@@ -100,45 +122,6 @@ def test_a_reader_is_called_by_one_thread(quick):
 
     rows = predict(quick["out"], Dataset("handle", [Domain("all", list(map(str, range(1100))), reader=reader)]))
     assert [row.path for row in rows] == list(map(str, range(1100))) and threads == {threading.get_ident()}
-
-
-@pytest.fixture
-def converter(monkeypatch):
-    """Offers a conversion that adds as much noise as the test sets for a type, and records the types asked for."""
-    noise, asked = {}, []
-
-    def convert(network, example, dtype):
-        asked.append(dtype)
-        return lambda images: (found := network(images).detach()) + noise[dtype] * torch.randn_like(found)
-
-    monkeypatch.setattr(engine, "optional_extension", lambda _: convert)
-    return noise, asked
-
-
-@pytest.mark.parametrize(("bf16", "fp32", "kept"), [(1e-4, 0, 1e-4), (0.1, 1e-6, 1e-6), (float("nan"), 0.1, 0)])
-def test_a_conversion_is_used_only_if_it_agrees_on_the_first_images(converter, bf16, fp32, kept):
-    converter[0].update({torch.bfloat16: bf16, torch.float32: fp32})
-    network, images = Pooled(torch.amax), torch.rand(12, 3, 16, 16)
-    found = Engine(network, 16, CPU, BF16).for_job(10**12)(images)
-    assert float((found - network(images).detach()).std()) == pytest.approx(kept, rel=0.4, abs=2e-7)
-
-
-def test_precisions_stay_apart_and_fp32_asks_for_nothing_lower(converter):
-    converter[0][torch.float32] = 0
-    network = Pooled(torch.amax)
-    exact, fast, imposed = (
-        Engine(network, 16, CPU, one) for one in (Precision(), BF16, Precision(torch.float32, *[torch.bfloat16] * 2))
-    )
-    assert len({one.job_digest(10**12) for one in (exact, fast, imposed)}) == 3
-    assert fast.job_digest(10) == exact.job_digest(10**12)  # a small job is not worth converting for
-    fast.for_job(10)(torch.rand(2, 3, 16, 16))
-    exact.for_job(10**12)(torch.rand(2, 3, 16, 16))
-    assert converter[1] == [torch.float32]
-
-
-def test_noise_that_hides_the_differences_between_images_fails_the_check():
-    expected = 100 + torch.randn(8, 64)
-    assert agree(expected + 0.01 * torch.randn(8, 64), expected) and not agree(expected + torch.randn(8, 64), expected)
 
 
 def test_fp32_on_cuda_forbids_tf32_and_gives_the_setting_back(monkeypatch):

@@ -4,7 +4,8 @@ from collections import Counter
 
 import click
 
-from dazoo_core.data import cache_folder, cache_info, cache_limit, clear_cache
+from dazoo_core.data import cache_folder, cache_limit
+from dazoo_plugin_info.cache import cache_info, clear_cache
 
 
 @click.group("cache")

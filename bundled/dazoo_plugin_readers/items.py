@@ -1,22 +1,26 @@
 """One item of a Python data set: its image, in whatever form, and its label."""
 
-import io
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 
 from dazoo_core import DazooError
-from dazoo_core.data import is_image_file, open_image, to_rgb
+from dazoo_core.data import Picture, as_picture, decode, is_image_file
 from dazoo_core.errors import listing
 
 _IMAGE_KEYS = ("image", "img", "pixel_values", "x", "jpg", "png", "webp")
 LABEL_KEYS = ("label", "labels", "target", "y", "cls", "class", "fine_label")
-# Resizing overshoots [0, 1] by less than this.
+_USUAL_BANDS = (1, 3, 4)
 _ROUNDING = 1e-3
+"""A byte that was divided by 255 and is multiplied again is off by less than this."""
+_OVERSHOOT, _NORMALISED = 0.2, 3
+"""Resizing goes less far below 0 than the first. The usual means and deviations give values within the second."""
 
 
 def is_path(value: Any) -> bool:
@@ -52,30 +56,41 @@ def unpack(item: Any) -> tuple[Any, Any]:
     return item, None
 
 
-def to_image(image: Any, where: str) -> Image.Image:
-    """An image from a path, a file's bytes, a PIL image, an array or a tensor."""
+def to_image(image: Any, where: str) -> Picture:
+    """From a path, a file's bytes, a PIL image, an array or a tensor: RGB, or values for the domain's range."""
     if isinstance(image, Mapping):  # Hugging Face's form of an image that it has not decoded
         image = image.get("bytes") or image.get("path")
     if is_path(image) or isinstance(image, bytes):
-        return open_image(io.BytesIO(image) if isinstance(image, bytes) else os.fspath(image))
+        return decode(image if isinstance(image, bytes) else Path(image).read_bytes())
     if isinstance(image, Image.Image):
-        return to_rgb(image)
-    tensor = isinstance(image, torch.Tensor)
-    if tensor:
-        image = image.detach().cpu()
-    pixels = np.asarray(image.float() if tensor and image.is_floating_point() else image)
-    if pixels.ndim == 3 and pixels.shape[0] in (1, 3, 4) and (tensor or pixels.shape[2] not in (1, 3, 4)):
-        pixels = pixels.transpose(1, 2, 0)
-    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)) or pixels.dtype.kind not in "uif":
-        raise DazooError(f"{where} has the shape {pixels.shape}, not an image's. Give (image, label) items.")
-    if pixels.dtype not in (np.uint8, np.uint16):
-        top = 1 if pixels.dtype.kind == "f" else 255
-        if not -_ROUNDING <= pixels.min() <= pixels.max() <= top + _ROUNDING:
+        return as_picture(image)
+    values = _bands_last(image, where)
+    if values.dtype.kind == "f" and values.shape[2] in (1, 3):
+        lowest, highest = values.min(), values.max()
+        if values.shape[2] == 3 and -_NORMALISED <= lowest < -_OVERSHOOT and highest <= _NORMALISED:
             raise DazooError(
-                f"{where} has values from {pixels.min():.3g} to {pixels.max():.3g}. Give bytes or values in [0, 1], "
-                "without Normalize: dazoo normalises for each backbone."
+                f"{where} has values from {lowest:.3g} to {highest:.3g}. Give bytes or values in [0, 1], "
+                "without Normalize: dazoo normalises for each backbone. Save signed measurements as TIFF files."
             )
-        pixels = (pixels.clip(0, top) * (255 / top)).round().astype(np.uint8)
-    if pixels.dtype == np.uint16:
-        pixels = (pixels / 257).round().astype(np.uint8)
-    return to_rgb(Image.fromarray(np.ascontiguousarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)))
+        levels = values.astype(np.float32) * 255 if 0 <= lowest <= highest <= 1 else None
+        if levels is not None and highest >= 1 / 256 and np.abs(levels - levels.round()).max() < _ROUNDING:
+            values = levels.round().astype(np.uint8)  # they were bytes, as those of ToTensor are
+    return as_picture(values)
+
+
+def _bands_last(image: Any, where: str) -> NDArray[Any]:
+    """Bands are the short axis, first or last. Where both could be, tensors have them first and arrays last."""
+    is_tensor = isinstance(image, torch.Tensor)
+    if is_tensor:
+        image = image.detach().cpu()
+    values = np.asarray(image.float() if is_tensor and image.dtype == torch.bfloat16 else image)
+    if values.ndim in (2, 3) and values.size and values.dtype.kind in "uif":
+        if values.ndim == 2:
+            return values[..., None]
+        first, middle, last = values.shape
+        may_be_first, may_be_last = first in _USUAL_BANDS or first < min(middle, last), last in _USUAL_BANDS
+        if may_be_first and (not may_be_last or (is_tensor and first in _USUAL_BANDS)):
+            return values.transpose(1, 2, 0)
+        if may_be_last or last < min(first, middle):
+            return values
+    raise DazooError(f"{where} has the shape {values.shape}, not an image's. Give (image, label) items.")

@@ -13,7 +13,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, IterableDataset
 
 from dazoo_core import Dataset, DazooError, Domain, load_dataset
-from dazoo_core.data import absolute, as_domain
+from dazoo_core.data import Picture, absolute, as_domain
 from dazoo_core.progress import progress_bar
 from dazoo_plugin_readers.items import is_item, is_label, is_path, to_image, unpack
 from dazoo_plugin_readers.labels import check_labels
@@ -192,6 +192,6 @@ def _labels(items: Any, name: str) -> Iterator[Any]:
             advance(1)
 
 
-def _read(name: str, items: Any, at: int) -> Image.Image:
+def _read(name: str, items: Any, at: int) -> Picture:
     with _ONE_AT_A_TIME:  # also while decoding, since Pillow reads its file late
         return to_image(unpack(items[at])[0], f"{name}/{at}")

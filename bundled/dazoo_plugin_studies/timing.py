@@ -12,10 +12,11 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+from dazoo_plugin_speed.profile import backbone_profile
 from PIL import Image
 
 from dazoo_core import Context, Dataset, DazooError, Domain, Method, RunConfig, quiet, train
-from dazoo_core.run import Plan, Workspace, backbone_profile, choose_device
+from dazoo_core.run import Plan, Workspace, choose_device
 
 _CLASSES = ("a", "b", "c", "d")
 _IMAGES_OF_A_CLASS = 4  # enough to hold one out, or to label one

@@ -16,8 +16,6 @@ from dazoo_core.plugins.specs import CommandSpec
 _CORE_COMMANDS = [
     CommandSpec("train", f"{__name__}.train:train_command", "Train one model."),
     CommandSpec("bench", f"{__name__}.bench:bench_command", "Cross methods with backbones, tasks and seeds."),
-    CommandSpec("predict", f"{__name__}.models:predict_command", "Predict for images with a saved model."),
-    CommandSpec("eval", f"{__name__}.models:eval_command", "Score a saved model on labelled images."),
 ]
 
 

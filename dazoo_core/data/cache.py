@@ -6,13 +6,11 @@ import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
 from dazoo_core.errors import DazooError
-from dazoo_core.files import remove_partial_files
 
 DEFAULT_LIMIT_GB = 50.0
 KEEP_FREE_BYTES = 2 * 10**9
@@ -20,16 +18,6 @@ LOCK_FILE = ".lock"
 _IN_USE_SECONDS = 600
 _STORE_NAME = re.compile(r"(index|pixels|trunk)-[0-9a-f]{32}")
 _SHARD_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
-
-
-@dataclass(frozen=True)
-class CacheEntry:
-    """One store of rows: `index`, `pixels` or `trunk`."""
-
-    folder: Path
-    kind: str
-    bytes: int
-    last_used: float
 
 
 def cache_folder() -> Path:
@@ -46,31 +34,9 @@ def cache_limit() -> int:
         raise DazooError(f"DAZOO_CACHE_GB is {text!r}. Set it to a number of gigabytes, such as 50.") from None
 
 
-def cache_info() -> list[CacheEntry]:
-    """The cache's stores, least recently used first. Other files in the folder are not ours."""
-    entries = []
-    for folder in _stores():
-        files = _files(folder)
-        last_used = max((used for used, _, _ in files), default=0.0)
-        entries.append(CacheEntry(folder, folder.name.partition("-")[0], sum(size for _, size, _ in files), last_used))
-    return sorted(entries, key=lambda entry: entry.last_used)
-
-
-def clear_cache() -> int:
-    """Delete every store, but no file that dazoo did not write. Returns the bytes freed."""
-    entries = cache_info()
-    for entry in entries:
-        with suppress(OSError):  # it may be another user's, or hold other files
-            remove_partial_files(entry.folder)
-            for file in (*shard_files(entry.folder), entry.folder / LOCK_FILE):
-                file.unlink(missing_ok=True)
-            entry.folder.rmdir()
-    return sum(entry.bytes for entry in entries)
-
-
 def make_room(needed: int) -> bool:
     """Evict idle shards, oldest first, until `needed` more bytes fit. If they cannot, evict nothing."""
-    files = sorted(file for folder in _stores() for file in _files(folder))
+    files = sorted(file for shards in stored_shards().values() for file in shards)
     free = shutil.disk_usage(cache_folder()).free
     spare = min(cache_limit() - sum(size for _, size, _ in files), free - KEEP_FREE_BYTES)
     idle = [(size, path) for used, size, path in files if time.time() - used > _IN_USE_SECONDS]
@@ -97,12 +63,12 @@ def shard_files(store: Path) -> list[Path]:
     return [file for file in store.glob("*.safetensors") if _SHARD_NAME.fullmatch(file.name)]
 
 
-def _stores() -> list[Path]:
-    return [folder for folder in cache_folder().glob("*-*") if _STORE_NAME.fullmatch(folder.name)]
+def stored_shards() -> dict[Path, list[tuple[float, int, Path]]]:
+    """For each store's folder, when each of its shards was last used, its size and its path."""
+    return {folder: _files(folder) for folder in cache_folder().glob("*-*") if _STORE_NAME.fullmatch(folder.name)}
 
 
 def _files(folder: Path) -> list[tuple[float, int, Path]]:
-    """When each of a store's files was last used, and its size."""
     found = []
     for file in shard_files(folder):
         with suppress(FileNotFoundError):  # another process may be evicting it

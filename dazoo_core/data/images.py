@@ -1,5 +1,6 @@
 """Decoding ordinary image files. The extension `read_special_image` reads deep, many-band and HEIC files."""
 
+import functools
 import io
 import re
 from pathlib import Path
@@ -11,18 +12,19 @@ from PIL import Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
 from dazoo_core.plugins.extensions import extension, optional_extension
+from dazoo_core.plugins.registry import registry
 
 IMAGE_SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jfif", ".jpe", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 IMAGE_SUFFIXES += (".ppm", ".pgm", ".avif", ".jp2", ".heic", ".heif", ".jxl")
 """Those that no reader knows are named, not passed over."""
 MAX_PIXELS = 89_000_000
 """Just under the size at which Pillow suspects a decompression bomb."""
-MAX_PHOTO_PIXELS = 178_000_000
-"""A JPEG decodes at an eighth of its size, so it may be as large as Pillow allows at all."""
+MAX_PHOTO_PIXELS = 250_000_000
+"""A JPEG decodes at an eighth of its size, so it may be as large as a phone's largest, of 200 megapixels."""
 DECODER_VERSION = 2
 """Part of every cache key. Raise it when the pixels that a file decodes to change."""
 
-_JPEG_START, _JPEG_END, _JPEG_FILLER = b"\xff\xd8\xff", b"\xff\xd9", 128
+_JPEG_START = b"\xff\xd8\xff"
 _TIFF_BITS, _TIFF_BANDS = 258, 277
 
 Picture = Image.Image | NDArray[Any]
@@ -49,13 +51,13 @@ def decode(content: bytes, side: int | None = None) -> Picture:
     """The picture in a file's bytes. A JPEG that lacks its end gets `cut_off` in its `info`."""
     if content.startswith(_JPEG_START):
         return as_picture(_decode_jpeg(content, side))
-    if (special := optional_extension("read_special_image")) and (picture := special(content)) is not None:
+    if (special := _special_reader(registry())) and (picture := special(content)) is not None:
         return as_picture(picture)
     with Image.open(io.BytesIO(content)) as image:
         if image.format == "EPS":  # Pillow would hand it to Ghostscript
             raise ValueError("PostScript, not an image")
         if not special and _holds_more_than_rgb(image):
-            raise ValueError("it has over 8 bits, or several bands or pages, which dazoo-plugin-imaging reads")
+            raise ValueError("it has over 8 bits, or several bands or pages, which the plugin `imaging` reads")
         return as_picture(_loaded(image, MAX_PIXELS))
 
 
@@ -77,18 +79,19 @@ def to_rgb(image: Picture, value_range: dict[str, Any] | None = None) -> Image.I
     return picture if isinstance(picture, Image.Image) else extension("apply_value_range")(picture, value_range)
 
 
+@functools.lru_cache(1)
+def _special_reader(_plugins: object) -> Any:
+    """Looking it up for each file would take a third as long as a small file's decoding."""
+    return optional_extension("read_special_image")
+
+
 def _decode_jpeg(content: bytes, side: int | None) -> Image.Image:
     try:  # `Image.open` would only add a search for the format
         return _loaded(JpegImageFile(io.BytesIO(content)), MAX_PHOTO_PIXELS, side)
     except OSError as error:
         if "truncated" not in str(error):
             raise
-    # Given an end, the decoder fills what is missing with grey. Pillow's switch for that holds for the whole process.
-    content += _JPEG_END
-    stored = np.asarray(JpegImageFile(io.BytesIO(content)))
-    if (stored[len(stored) // 2 :] == _JPEG_FILLER).all():
-        raise ValueError("truncated: over half of the picture is missing")
-    image = _loaded(JpegImageFile(io.BytesIO(content)), MAX_PHOTO_PIXELS, side)
+    image = _loaded(JpegImageFile(io.BytesIO(extension("mend_jpeg")(content))), MAX_PHOTO_PIXELS, side)
     image.info["cut_off"] = True
     return image
 

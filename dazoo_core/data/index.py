@@ -75,7 +75,7 @@ def read_image(domain: Domain, at: int, side: int | None) -> tuple[Picture, str]
 def failure(error: Exception) -> str:
     """Why an image could not be read, in a few words."""
     if isinstance(error, UnidentifiedImageError):
-        return "not an image, or a format that Pillow lacks; dazoo-plugin-imaging adds HEIC and scientific TIFF"
+        return "not an image, or a format that Pillow lacks"
     return getattr(error, "strerror", None) or str(error)
 
 

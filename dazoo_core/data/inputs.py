@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -23,7 +23,7 @@ from dazoo_core.data.threads import blocks, in_threads
 from dazoo_core.files import digest
 from dazoo_core.interfaces.augmentation import Augmentation
 from dazoo_core.nn.engine import Engine, Precision
-from dazoo_core.plugins.extensions import extension
+from dazoo_core.plugins.extensions import extension, optional_extension
 from dazoo_core.sizes import height_width
 
 PLAIN = Augmentation()
@@ -85,7 +85,21 @@ class Pipeline:
     @cached_property
     def engine(self) -> Engine:
         """What runs the trunk."""
-        return Engine(self.trunk or nn.Identity(), self.preprocessing.crop, self.device, self.precision)
+        return self._engine(self.trunk or nn.Identity())
+
+    def _engine(self, network: nn.Module) -> Engine:
+        kind = optional_extension("fast_engine") or Engine
+        return kind(network, self.preprocessing.crop, self.device, self.precision)
+
+    @cached_property
+    def _parts(self) -> list[Engine]:
+        """A network with `parts` and `join` is several backbones side by side. Each has its own cache."""
+        joins = hasattr(self._network, "parts") and hasattr(self._network, "join")
+        return [self._engine(part) for part in self._network.parts] if joins else []
+
+    @property
+    def _network(self) -> Any:
+        return self.trunk[-1] if isinstance(self.trunk, nn.Sequential) else None
 
     def value_ranges(self, samples: Samples) -> ValueRanges:
         """For each domain, how its deep or many-band images become RGB. `None` if it has no such images."""
@@ -103,28 +117,35 @@ class Pipeline:
         """The samples' pixels, or one view of them through the trunk. Fills the cache if need be."""
         ranges, names = self.value_ranges(samples), "+".join(domain.name for domain in samples.origins)
         steps, keys, block = self.preprocessing, samples.row_keys(ranges), self.engine.block_size
-        decoding = DECODER_VERSION, steps.resize, steps.crop, steps.fit, steps.filter
+        decoding = DECODER_VERSION, steps.resize, steps.crop, steps.fit, steps.filter, steps.library
         decode = partial(samples.pixels, preprocessing=steps, ranges=ranges, block=block)
         if self.trunk is None:
             store = Store("pixels", decoding, (*height_width(steps.resize), 3), np.uint8)
             return Table(store, keys, decode, f"Decoding {names}", self.once)
-        forward = self.engine.for_job(len(samples), steps.run_images)
+        augmenting = recipe != PLAIN and (dataclasses.astuple(recipe), view, inspect.getsource(augmenting_code))
+        label = f"Features of {names}" + f", view {view + 1}" * (recipe != PLAIN)
 
-        def outputs(positions: Array) -> Iterator[Tensor]:
+        def inputs(positions: Array) -> Iterator[Tensor]:
             for some, pixels in zip(blocks(positions, block), decode(positions), strict=True):
                 # A view's random parameters depend on the image's content alone.
                 contents = samples.keys[some] if recipe != PLAIN else []
                 draws = [np.random.default_rng((int(key, 16), view)).random(DRAWS) for key in contents]
-                yield forward(self.images(pixels, draw_parameters(recipe, np.reshape(draws, (-1, DRAWS)))))
+                yield self.images(pixels, draw_parameters(recipe, np.reshape(draws, (-1, DRAWS))))
 
-        def compute(positions: Array) -> Iterator[Array]:
-            # A thread waits for each block's outputs, so that a GPU is handed the next block meanwhile.
-            return in_threads(lambda rows: rows.cpu().numpy(), outputs(positions), 1)
+        def cached(engine: Engine, forward: Callable[[Any], Tensor], read: Callable[[Array], Iterable[Any]]) -> Table:
+            def compute(positions: Array) -> Iterator[Array]:
+                # A thread waits for each block's outputs, so that a GPU is handed the next block meanwhile.
+                return in_threads(lambda rows: rows.cpu().numpy(), map(forward, read(positions)), 1)
 
-        augmenting = recipe != PLAIN and (dataclasses.astuple(recipe), view, inspect.getsource(augmenting_code))
-        how = decoding, self.engine.job_digest(max(steps.run_images, len(samples))), augmenting
-        store = Store("trunk", how, self.engine.behaviour.shape, f"f{self.precision.dtype.itemsize}")
-        return Table(store, keys, compute, f"Features of {names}" + f", view {view + 1}" * (recipe != PLAIN), self.once)
+            how, dtype = (decoding, engine.digest, augmenting), f"f{self.precision.dtype.itemsize}"
+            return Table(Store("trunk", how, engine.behaviour.shape, dtype), keys, compute, label, self.once)
+
+        tables = [cached(engine, engine.for_job(len(keys)), inputs) for engine in self._parts or [self.engine]]
+
+        def joined(positions: Array) -> Tensor:
+            return self._network.join([torch.from_numpy(table.take(positions)) for table in tables])
+
+        return cached(self.engine, joined, partial(blocks, length=block)) if self._parts else tables[0]
 
     def images(self, pixels: Array | Tensor, parameters: Parameters = Parameters()) -> Tensor:  # noqa: B008
         """Augmented, or else centre-cropped, images on the device."""
@@ -135,4 +156,4 @@ class Pipeline:
     def recorded(self, target: Samples, source: Samples) -> Preprocessing:
         """What a saved model needs in order to repeat this run's answers."""
         ranges = [found for samples in (target, source) for found in self.value_ranges(samples) if found]
-        return dataclasses.replace(self.preprocessing, ranges=ranges, run_images=len(target))
+        return dataclasses.replace(self.preprocessing, ranges=ranges)

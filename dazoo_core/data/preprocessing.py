@@ -1,6 +1,5 @@
 """From a picture to the pixels that a network reads. A saved model keeps this, so that `predict` does the same."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.sizes import Size, height_width
 
 
@@ -34,13 +34,14 @@ class Preprocessing:
     ranges: Sequence[dict[str, Any]] = ()
     """How a saved model's domains of deep or many-band images became RGB, its target's first."""
     precision: str = "fp32"
-    run_images: int = 0
-    """A saved model's `--precision` and the size of its run's target, which together decide how exactly it computes."""
+    """The `--precision` of a saved model's run."""
+    saved: bool = False
+    """Whether these are a saved model's steps, to which new images must be suited."""
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Preprocessing":
         """From what a saved model holds."""
-        values = {field.name: saved[field.name] for field in fields(cls) if field.name in saved}
+        values = {field.name: saved[field.name] for field in fields(cls) if field.name in saved} | {"saved": True}
         return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
 
     @property
@@ -51,14 +52,6 @@ class Preprocessing:
     def fitted(self, image: Image.Image) -> NDArray[np.uint8]:
         """An RGB image as `(height, width, 3)` bytes of the size `resize`."""
         height, width = height_width(self.resize)
-        resample = Image.Resampling[self.filter.upper()]
         if self.fit == "squash":
-            return np.asarray(image.resize((width, height), resample))
-        by_width = (image.width * height > image.height * width) == (self.fit == "pad")
-        new, old = (width, image.width) if by_width else (height, image.height)
-        image = image.resize((max(image.width * new // old, 1), max(image.height * new // old, 1)), resample)
-        crop_height, crop_width = height_width(self.crop)
-        whole = math.floor if self.library == "transformers" else round
-        left = whole((image.width - crop_width) / 2) - (width - crop_width) // 2
-        top = whole((image.height - crop_height) / 2) - (height - crop_height) // 2
-        return np.asarray(image.crop((left, top, left + width, top + height)))  # black, where the box overhangs
+            return np.asarray(image.resize((width, height), Image.Resampling[self.filter.upper()]))
+        return np.asarray(extension("keep_proportions")(image, self))

@@ -1,4 +1,6 @@
 # The public names of `dazoo_core.nn`, each imported on first use.
+from .engine import Engine as Engine
+from .engine import Forward as Forward
 from .functions import entropy as entropy
 from .functions import information as information
 from .functions import ramp as ramp
@@ -10,6 +12,7 @@ from .layers import reverse_gradient as reverse_gradient
 from .parallel import gather as gather
 from .parallel import share as share
 from .parallel import world_size as world_size
+from .probe import probe_images as probe_images
 from .state import TrainingState as TrainingState
 from .state import load_tensors as load_tensors
 from .state import save_tensors as save_tensors

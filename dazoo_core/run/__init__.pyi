@@ -5,8 +5,6 @@ from .backbones import build_backbone as build_backbone
 from .backbones import split_backbone as split_backbone
 from .features import FrozenBackbone as FrozenBackbone
 from .features import backbone_features as backbone_features
-from .features import backbone_profile as backbone_profile
-from .features import run_features as run_features
 from .methods import DEFAULT_VARIANT as DEFAULT_VARIANT
 from .methods import MethodChoice as MethodChoice
 from .methods import choose_method as choose_method

@@ -17,7 +17,7 @@ from dazoo_core.interfaces.method import Method, Task, View
 from dazoo_core.interfaces.step import Stage
 from dazoo_core.nn.parallel import world_size
 from dazoo_core.nn.state import load_state
-from dazoo_core.plugins.extensions import extension
+from dazoo_core.plugins.extensions import extension, optional_extension
 from dazoo_core.run.backbones import split_backbone
 from dazoo_core.run.plan import Plan
 from dazoo_core.run.workspace import Workspace
@@ -104,6 +104,8 @@ def build_method(plan: Plan, workspace: Workspace, device: torch.device) -> Meth
     elif config.head_init:
         extension("start_head")(method, plan.method.name, extension("class_embeddings")(config, workspace))
     place(method, device, precision.dtype)
+    if device.type == "cpu" and not config.compile and (faster_layers := optional_extension("faster_layers")):
+        faster_layers(method)
     if config.compile and config.tune != "head":
         for module in list(method.modules()):
             if isinstance(module, Encoder):

@@ -1,9 +1,8 @@
-"""A backbone's or a trained model's features, by the path and the cache that runs use."""
+"""A backbone's features, by the path and the cache that runs use."""
 
-import timeit
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,7 @@ from dazoo_core.data.preprocessing import Preprocessing
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array
 from dazoo_core.interfaces.dataset import Domain
-from dazoo_core.nn.probe import probe_images
 from dazoo_core.run.backbones import backbone_column
-from dazoo_core.run.model import Model, load
-from dazoo_core.run.prediction import model_outputs
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.sizes import Size
 from dazoo_core.training.devices import tuned_for
@@ -37,6 +33,7 @@ class FrozenBackbone:
         self.workspace = workspace or Workspace()
         self.config = RunConfig(out=Path(), target=("any",), backbone=backbone, tune="head", **options)
         self.built = self.workspace.backbone(self.config)
+        self.name = backbone_column(self.config, self.built.name)
         self.pipeline = self.workspace.pipeline(self.config, self.built.size)
 
     def features(self, domain: Domain) -> Array:
@@ -58,39 +55,3 @@ def backbone_features(
 ) -> Array:
     """Short for `FrozenBackbone(backbone, workspace, size=size, device=device).features(domain)`."""
     return FrozenBackbone(backbone, workspace, size=size, device=device).features(domain)
-
-
-class Profile(NamedTuple):
-    """A backbone's pinned name, size and speed."""
-
-    name: str
-    parameters: int
-    width: int
-    size: Size
-    images_per_second: float
-    """Without gradient or decoding, on this machine."""
-
-
-def backbone_profile(
-    backbone: Any, size: Size | None = None, device: str = "auto", workspace: Workspace | None = None, images: int = 0
-) -> Profile:
-    """Count a backbone's weights, and time on a few made-up images the engine that a job of `images` would get."""
-    frozen = FrozenBackbone(backbone, workspace, size=size, device=device)
-    built, engine = frozen.built, frozen.pipeline.engine
-    block, forward = probe_images(engine.block_size, built.size).to(engine.device), engine.for_job(images)
-    with tuned_for(engine.device):
-        forward(block[:1])
-        seconds = min(timeit.repeat(lambda: forward(block).sum().item(), number=1, repeat=2))
-    count = sum(weight.numel() for weight in engine.network.parameters())
-    name = backbone_column(frozen.config, built.name)
-    return Profile(name, count, built.encoder.width, built.size, len(block) / seconds)
-
-
-def run_features(
-    run: str | Path | Model, domain: Domain, device: str = "auto", workspace: Workspace | None = None
-) -> Array:
-    """The `(len(domain), width)` features that a saved run's head reads, in the domain's order."""
-    workspace = workspace or Workspace()
-    model = run if isinstance(run, Model) else workspace.remembered("start", Path(run), lambda: load(run))
-    samples = Samples.unlabelled([domain], [workspace.keys(domain)])
-    return model_outputs(model, samples, device).features.numpy()[np.argsort(samples.rows)]

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +21,15 @@ from dazoo_core.training.devices import seeded
 from dazoo_core.training.evaluation import decide
 
 FORMAT = 1
+
+
+class Prediction(NamedTuple):
+    """One row of a predictions file."""
+
+    path: str
+    domain: str
+    prediction: str
+    confidence: float
 
 
 class Model(nn.Module):

@@ -86,7 +86,7 @@ class Workspace:
         def make() -> Pipeline:
             device = choose_device(config.device)
             precision = choose_precision(config.precision, device)
-            return Pipeline(replace(steps, run_images=0), backbone.trunk, device, precision)
+            return Pipeline(steps, backbone.trunk, device, precision)
 
         return self.remembered("pipeline", (id(backbone.trunk), repr(steps), config.device), make)
 

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 import torch
 from torch import nn
 
 from dazoo_core.errors import DazooError, unknown_name
-from dazoo_core.nn.engine import Precision
-from dazoo_core.nn.kernels import channels_last, cpu_abilities, fast_cpu_products, product_precision
+from dazoo_core.nn.engine import Precision, channels_last
 from dazoo_core.plugins.extensions import optional_extension
 
 
@@ -48,6 +47,11 @@ def _gains_from_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
 
 
+def cpu_abilities() -> dict[str, object]:
+    """What torch knows of the processor. Older versions of it know nothing."""
+    return getattr(torch.cpu, "get_capabilities", dict)()
+
+
 def place(module: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
     """Move a network to where it runs."""
     channels_last(module.to(device, dtype))
@@ -83,12 +87,23 @@ def cpu_threads(count: int | None) -> Iterator[None]:
 
 
 @contextmanager
+def product_precision(level: str) -> Iterator[None]:
+    """Set the precision of fp32 matrix products inside the block."""
+    with ExitStack() as undo:
+        with suppress(RuntimeError):  # the host program set precisions for each backend, which we leave alone
+            for backend in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):  # the switch sets these too
+                undo.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+            undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision(level)
+        yield
+
+
+@contextmanager
 def tuned_for(device: torch.device, large: bool = False) -> Iterator[None]:
     """Process-wide speed settings, for the length of the block only. `large` work must spare memory."""
-    with ExitStack() as settings:
+    with product_precision("highest"), ExitStack() as settings:
         if device.type == "cuda":
             settings.enter_context(torch.cuda.device(device))
-            settings.enter_context(product_precision("highest"))
             # Trying out kernels takes seconds, which only large work repays. TF32 would break the promise of fp32.
             for name, value in ("benchmark", large), ("allow_tf32", False):
                 with suppress(RuntimeError):  # the host program chose by operation, which we leave alone
@@ -97,5 +112,5 @@ def tuned_for(device: torch.device, large: bool = False) -> Iterator[None]:
         elif device.type == "cpu":
             if few_page_faults := optional_extension("few_page_faults"):
                 settings.enter_context(few_page_faults(large))
-            settings.enter_context(fast_cpu_products())
+            settings.enter_context((optional_extension("fast_cpu_products") or nullcontext)())
         yield

@@ -50,7 +50,7 @@ def test_predict_notes_each_input_that_has_drifted(quick, cli, monkeypatch):
     printed = cli("predict", quick["out"], red, blue)[1]
     assert printed.count("drifted") == printed.count("in blue have drifted") == 1
     rows = dazoo_core.predict(quick["out"], blue)
-    monkeypatch.setattr("dazoo_core.run.prediction._DRIFT_IMAGES", 20)
+    monkeypatch.setattr("dazoo_plugin_predict.prediction._DRIFT_IMAGES", 20)
     assert "in blue have drifted" in cli("predict", quick["out"], blue)[1]
     assert dazoo_core.predict(quick["out"], blue) == rows
 

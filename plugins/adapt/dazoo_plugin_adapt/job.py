@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image
 
 from dazoo_core import Dataset, DazooError, Domain, RunConfig, load_dataset
-from dazoo_core.data import image_files, open_image
+from dazoo_core.data import image_files, open_image, to_rgb
 from dazoo_core.interfaces import name_key
 from dazoo_core.run import Workspace
 from dazoo_plugin_adapt.config import AdaptConfig
@@ -59,7 +59,7 @@ class Job:
 
 def read_image(domain: Domain, at: int, side: int | None = None) -> Image.Image:
     """One of a domain's images."""
-    return domain.reader(at) if domain.reader else open_image(domain.paths[at], side)
+    return to_rgb(domain.reader(at)) if domain.reader else open_image(domain.paths[at], side)
 
 
 def _sources(given: Sequence[Any]) -> list[Domain]:

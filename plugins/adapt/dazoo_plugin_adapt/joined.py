@@ -24,7 +24,11 @@ class _Joined(nn.Module):
         self.parts = nn.ModuleList(part.split("all")[1].layers for part in parts)
 
     def forward(self, images: Tensor) -> Tensor:
-        joined = torch.cat([F.normalize(part(images), dim=1) for part in self.parts], dim=1)
+        return self.join([part(images) for part in self.parts])
+
+    def join(self, features: Sequence[Tensor]) -> Tensor:
+        """With `parts`, this lets the core run and cache each backbone alone."""
+        joined = torch.cat([F.normalize(part, dim=1) for part in features], dim=1)
         return joined * math.sqrt(joined.shape[1] / len(self.parts))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from dazoo_plugin_identity.labels import short_label
 from dazoo_plugin_parts.evidence import proxy_a_distance
+from dazoo_plugin_predict.outputs import run_features
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
@@ -17,7 +18,7 @@ from sklearn.preprocessing import normalize
 from dazoo_core import DazooError, Domain, load_dataset, read_result
 from dazoo_core.files import check_outputs, claimed_outputs, write_csv
 from dazoo_core.interfaces import name_key
-from dazoo_core.run import Workspace, backbone_features, run_features
+from dazoo_core.run import Workspace, backbone_features
 
 from .config import EmbedConfig
 from .picture import FORMATS, draw

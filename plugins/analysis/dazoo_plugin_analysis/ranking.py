@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from dazoo_plugin_parts.evidence import logme
+from dazoo_plugin_speed.profile import backbone_profile
 
 from dazoo_core import Dataset, DazooError, Domain, load_dataset
 from dazoo_core.interfaces import name_key
-from dazoo_core.run import Workspace, backbone_features, backbone_profile, build_backbone
+from dazoo_core.run import Workspace, backbone_features, build_backbone
 
 from .config import RankConfig
 from .sampling import part

@@ -9,6 +9,7 @@ import torch
 from dazoo_plugin_analysis.embedding import embed
 from dazoo_plugin_analysis.ranking import rank
 from dazoo_plugin_analysis.sampling import part
+from dazoo_plugin_predict.outputs import run_features
 from torch import nn
 
 import dazoo_core
@@ -92,7 +93,7 @@ def test_embed_keeps_classes_together_and_names_as_text(tmp_path):
 def test_a_runs_features_give_its_predictions(quick, tune):
     dazoo_core.train(**quick, tune=tune, augment="crop")
     domain, model = dazoo_core.load_dataset(quick["data"]).domain("green"), dazoo_core.load(quick["out"])
-    logits = model.method.classify(torch.from_numpy(dazoo_core.run.run_features(quick["out"], domain)))
+    logits = model.method.classify(torch.from_numpy(run_features(quick["out"], domain)))
     rows = csv.DictReader((quick["out"] / "predictions.csv").read_text().splitlines())
     confidences = {row["path"]: float(row["confidence"]) for row in rows}
     assert logits.softmax(1).amax(1).tolist() == pytest.approx([confidences[p] for p in domain.paths], abs=1e-4)

@@ -3,6 +3,8 @@
 Each library is imported by the first file that needs it, since every image but a JPEG passes through here.
 """
 
+import importlib
+import importlib.util
 import io
 import math
 import struct
@@ -11,16 +13,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 MAX_VALUES = 750_000_000
 """Pixels times bands: a little more than a phone's largest photo."""
 
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG = b"\x89PNG\r\n\x1a\n"
+_JPEG_END, _JPEG_FILLER = b"\xff\xd9", 128
 _JPEG_2000 = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
 _MINIMUM_IS_WHITE, _MINIMUM_IS_BLACK, _RGB = 0, 1, 2
-_ORIENTATION, _NO_DATA = 274, 42113
+_ORIENTATION, _NO_DATA = 274, 42113  # the numbers of these tags
+_LZW = 5
 
 
 def read_special_image(content: bytes) -> Image.Image | NDArray[Any] | None:
@@ -38,22 +43,45 @@ def read_special_image(content: bytes) -> Image.Image | NDArray[Any] | None:
     """
     if content.startswith(_TIFF):
         return _tiff(content)
-    if content.startswith(_PNG) and content[24:25] == b"\x10":  # the header's bit depth
-        import imagecodecs
-
+    if content.startswith(_PNG) and content[24:25] == b"\x10" and content[25:26] != b"\0":  # 16 bits, and not grey
         _check_size(*struct.unpack(">II", content[16:24]), 4)
-        return imagecodecs.png_decode(content)
+        return _library("imagecodecs").png_decode(content)
     if content.startswith(_JPEG_2000):
         return _jpeg_2000(content)
     if content.startswith(b"P6"):
         return _deep_ppm(content)
     if content[4:8] == b"ftyp" and content[8:12] in _HEIF_BRANDS and b"avif" not in content[:40]:
-        import pillow_heif
-
-        photo = pillow_heif.open_heif(io.BytesIO(content))  # registering its opener would change the host's Pillow
+        # Registering its opener would change the host program's Pillow.
+        photo = _library("pillow_heif").open_heif(io.BytesIO(content))
         _check_size(*photo.size, 3)
         return photo.to_pillow()
     return None
+
+
+def mend_jpeg(content: bytes) -> bytes:
+    """Give an end to a JPEG that lacks it. The decoder then fills what is missing with grey.
+
+    Pillow's own switch for that would hold for the whole process.
+
+    Args:
+        content: The file's bytes.
+
+    Returns:
+        Bytes that decode. If over half of the picture is missing, a `ValueError` says so.
+    """
+    image = JpegImageFile(io.BytesIO(content + _JPEG_END))
+    image.draft(None, (1, 1))
+    rows = np.asarray(image)
+    if (rows[len(rows) // 2 :] == _JPEG_FILLER).all():
+        raise ValueError("truncated: over half of the picture is missing")
+    return content + _JPEG_END
+
+
+def _library(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        raise ValueError(f"this format needs a library: pip install {name.replace('_', '-')}") from None
 
 
 def _check_size(*sides: int) -> None:
@@ -73,6 +101,8 @@ def _tiff(content: bytes) -> NDArray[Any] | None:
         colours = page.samplesperpixel == (3 if page.photometric == _RGB else 1)
         if one_page and page.bitspersample <= 8 and page.sampleformat == 1 and (colours or not plain):
             return None
+        if one_page and _only_pillow_can_unpack(page):
+            return None
         if not plain and page.photometric.name != "YCBCR":
             raise ValueError(f"a deep or many-page TIFF in {page.photometric.name} colours; save it as grey or RGB")
         _check_size(*first.shape, len(stack))
@@ -85,6 +115,13 @@ def _tiff(content: bytes) -> NDArray[Any] | None:
     if page.photometric == _MINIMUM_IS_WHITE and values.dtype.kind == "u":
         values = ~values
     return _upright(values, orientation)
+
+
+def _only_pillow_can_unpack(page: Any) -> bool:
+    """Without imagecodecs, tifffile lacks LZW. Pillow has it, and keeps every bit of these two kinds of grey."""
+    grey = page.samplesperpixel == 1 and page.photometric == _MINIMUM_IS_BLACK and _NO_DATA not in page.tags
+    usual = grey and page.dtype in (np.uint16, np.float32) and page.compression == _LZW
+    return usual and importlib.util.find_spec("imagecodecs") is None
 
 
 def _bands_last(values: NDArray[Any], axes: str) -> NDArray[Any]:
@@ -102,11 +139,12 @@ def _upright(values: NDArray[Any], orientation: int) -> NDArray[Any]:
     return values[:: -1 if orientation in (3, 4) else 1, :: -1 if orientation in (2, 3) else 1]
 
 
-def _jpeg_2000(content: bytes) -> NDArray[Any]:
-    import imagecodecs
-
-    _check_size(*struct.unpack_from(">8xII24xH", content, content.index(_JPEG_2000[1])))  # width, height and bands
-    return imagecodecs.jpeg2k_decode(content)
+def _jpeg_2000(content: bytes) -> NDArray[Any] | None:
+    width, height, bands, depth = struct.unpack_from(">8xII24xHB", content, content.index(_JPEG_2000[1]))
+    if bands in (1, 3) and depth < 8:  # the bits less one, plus 128 if they are signed
+        return None
+    _check_size(width, height, bands)
+    return _library("imagecodecs").jpeg2k_decode(content)
 
 
 def _deep_ppm(content: bytes) -> NDArray[Any] | None:

@@ -21,6 +21,8 @@ _ENOUGH_IMAGES = 16
 """Fewer new images do not overrule a model's range: they may just be unusually bright or dark."""
 _LEAST_INSIDE, _LEAST_SPAN = 0.5, 1 / 50
 """A model's range suits new images if it holds this share of their values, and they span this share of it."""
+_ROUNDING, _DARKEST_WHITE = 1e-3, 0.25
+"""Resizing overshoots white by less than the first share. No domain of photographs stays below the second."""
 
 
 def choose_value_range(
@@ -47,12 +49,12 @@ def choose_value_range(
         images = _sample(domain, np.flatnonzero(deep)[np.argsort(keys[deep], kind="stable")[:_IMAGES]])
         content = digest(np.sort(keys).tobytes())
         found = _saved_range(domain, content, images, preprocessing.ranges)
-        found = found or _new_range(domain.name, images, preprocessing.bands) | {"content": content}
+        found = found or _new_range(domain, images, preprocessing) | {"content": content}
         note(f"{domain.name}: {found['steps']}")
     elif preprocessing.bands:
         note(f"{domain.name}: its images are 8-bit colours, to which --bands does not apply.")
     shown = {_shown(other) for other in (found, *others, *preprocessing.ranges)} | ({3} if not deep.all() else set())
-    if preprocessing.run_images and not preprocessing.ranges:  # a model of ordinary images
+    if preprocessing.saved and not preprocessing.ranges:  # a model of ordinary images
         shown.add(3)
     if len(shown) > 1:
         raise DazooError(
@@ -80,7 +82,8 @@ def _sample(domain: Domain, rows: NDArray[Any]) -> list[NDArray[Any]]:
     return list(images.values())
 
 
-def _new_range(name: str, images: Sequence[NDArray[Any]], chosen: Sequence[int]) -> ValueRange:
+def _new_range(domain: Domain, images: Sequence[NDArray[Any]], preprocessing: Preprocessing) -> ValueRange:
+    name, chosen = domain.name, preprocessing.bands
     dtype, count = images[0].dtype, images[0].shape[1]
     opaque = np.iinfo(dtype).max if dtype.kind in "ui" else 1
     has_alpha = count in (2, 4) and all((image[:, -1] == opaque).all() for image in images)
@@ -93,8 +96,20 @@ def _new_range(name: str, images: Sequence[NDArray[Any]], chosen: Sequence[int])
             "Pick some, as in --bands 1,2,3."
         )
     low, high = find_range([image[:, np.array(bands) - 1] for image in images])
+    if domain.reader and count in (1, 3) and (white := _usual_white(dtype, min(low), max(high), preprocessing.saved)):
+        low, high = [0.0] * len(bands), [white] * len(bands)
     found = {"domain": name, "type": dtype.name, "stored_bands": count, "bands": bands, "low": low, "high": high}
     return found | {"steps": _in_words(found)}
+
+
+def _usual_white(dtype: np.dtype[Any], low: float, high: float, is_new: bool) -> float | None:
+    """In Python, ordinary pictures also come as floats up to 1, or as Python's integers up to 255.
+
+    To a saved model, such images are ordinary however dark they are.
+    """
+    white = 1.0 if dtype.kind == "f" else 255.0 if dtype == np.int64 else None
+    fits = white and low / white >= -_ROUNDING and high / white <= 1 + _ROUNDING
+    return white if white and fits and (is_new or high / white >= _DARKEST_WHITE) else None
 
 
 def _in_words(found: ValueRange) -> str:

@@ -1,6 +1,7 @@
 """Every bit, band and page of a file is read."""
 
 import io
+import sys
 
 import imagecodecs
 import numpy as np
@@ -80,6 +81,17 @@ def test_a_file_over_the_limit_is_named(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["deep colours", "pages of bytes", "png"])
 def test_without_this_plugin_such_a_file_is_refused_and_not_misread(monkeypatch, name):
-    monkeypatch.setattr(images, "optional_extension", lambda _: None)
-    with pytest.raises(ValueError, match="dazoo-plugin-imaging"):
+    monkeypatch.setattr(images, "_special_reader", lambda _: None)
+    with pytest.raises(ValueError, match="the plugin `imaging`"):
         images.decode(FILES[name][0]())
+
+
+def test_without_the_extra_deep_grey_files_are_read_and_others_name_the_library(tmp_path, monkeypatch):
+    grey, colours = imagecodecs.png_encode(PLANES[0].copy()), FILES["png"][0]()
+    packed = tiff(PLANES[0], compression="lzw")
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    for content in (grey, packed):
+        assert readers.read_special_image(content) is None
+        assert np.array_equal(images.decode(content), VALUES[..., :1])
+    with pytest.raises(ValueError, match="pip install imagecodecs"):
+        images.decode(colours)

@@ -5,10 +5,12 @@ import shutil
 import numpy as np
 import pytest
 import tifffile
+import torch
 from dazoo_plugin_imaging.mapping import apply_value_range, find_range
 from PIL import Image
+from torch.utils.data import TensorDataset
 
-from dazoo_core import DazooError, Domain, load, predict, read_domain, train
+from dazoo_core import DazooError, Domain, from_torch, load, predict, read_domain, train
 from dazoo_core.run import backbone_features
 
 STORAGES = {
@@ -112,3 +114,27 @@ def test_a_domain_of_two_types_is_refused(tmp_path):
     tifffile.imwrite(tmp_path / "b.tif", STORAGES["8 in 16"](GREYS[0]))
     with pytest.raises(DazooError, match=r"differ in their bands or type.*\.tif has 1 of float32"):
         backbone_features("digit-net", read_domain(tmp_path), 16)
+
+
+def features_of(values):
+    (domain,) = from_torch({"given": TensorDataset(torch.from_numpy(values))}).domains
+    return backbone_features("digit-net", domain, 16)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_tensors_get_their_domains_range_as_files_do(storage):
+    assert np.array_equal(features_of(STORAGES[storage](GREYS)[:, None]), features_of(GREYS[:, None]))
+
+
+@pytest.mark.parametrize("convert", [lambda grey: grey / 255, lambda grey: (grey + 0.2) / 255, np.int64])
+def test_ordinary_pictures_in_other_types_keep_their_brightness(convert):
+    dim = GREYS[:, None] // 2 + 20
+    assert np.array_equal(features_of(convert(dim)), features_of(dim))
+
+
+def test_the_last_of_a_tensors_six_bands_counts():
+    bands = np.repeat(GREYS[:, None], 6, axis=1)
+    other = bands.copy()
+    other[:, 5] = 255 - other[:, 5]
+    assert not np.allclose(features_of(bands), features_of(other))
+    assert np.array_equal(features_of(bands.transpose(0, 2, 3, 1)), features_of(bands))
