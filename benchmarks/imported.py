@@ -54,17 +54,18 @@ def sample(domain: Domain, most: int) -> Domain:
 @click.command()
 @click.argument("pacs", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("out", type=click.Path(path_type=Path))
-@click.option("--size", default=112, show_default=True)
-@click.option("--steps", default=60, show_default=True, help="Of the training on photos, and of each adaptation.")
-@click.option("--images", default=500, show_default=True, help="Of each other domain.")
+@click.option("--size", default=96, show_default=True)
+@click.option("--source-steps", default=50, show_default=True, help="Of the training on photos.")
+@click.option("--steps", default=30, show_default=True, help="Of each adaptation.")
+@click.option("--images", default=320, show_default=True, help="Of each other domain.")
 @click.option("--methods", default="source-only,adabn,tent,shot", show_default=True)
-def main(pacs: Path, out: Path, size: int, steps: int, images: int, methods: str) -> None:
+def main(pacs: Path, out: Path, size: int, source_steps: int, steps: int, images: int, methods: str) -> None:
     """Print each method's accuracy on each other domain. source-only is the model as it was imported."""
     from dazoo_plugin_models import import_model
 
     out.mkdir(parents=True, exist_ok=True)
     if not (weights := out / "photo-resnet18.pth").exists():
-        train_without_dazoo(pacs / "photo", size, steps, weights)
+        train_without_dazoo(pacs / "photo", size, source_steps, weights)
     classes = ImageFolder(pacs / "photo").classes
     import_model(f"{NETWORK}@{weights}", out / "imported", classes, size=size, fit="squash", resize=size)
     others = [sample(domain, images) for domain in dazoo_core.load_dataset(pacs).domains if domain.name != "photo"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,9 +18,15 @@ _JSON_FORMS = '["cat", "dog"], {"0": "cat", "1": "dog"} or {"cat": 0, "dog": 1}'
 
 
 def given_names(classes: str | Path | Sequence[str]) -> list[str]:
-    """The names in a list, in the text `a,b,c`, or in a text, CSV or JSON file."""
-    if not isinstance(classes, str | Path):
-        return [str(name) for name in classes]
+    """The names in a list, in the text `a,b,c`, or in a text, CSV or JSON file. Spaces of any kind count as one."""
+    names = [" ".join(str(name).split()) for name in (_read(classes) if isinstance(classes, str | Path) else classes)]
+    for number, name in enumerate(names, 1):
+        if not name or any(unicodedata.category(letter) == "Cc" for letter in name):
+            raise DazooError(f"Name {number} of --classes, {name!r}, is empty or holds a control code. Correct it.")
+    return names
+
+
+def _read(classes: str | Path) -> list[str]:
     names = split_commas(str(classes))
     # One name is no list of classes, so it must be a file. `isfile` is false for a list too long to be a path.
     if len(names) != 1 and not os.path.isfile(os.path.expanduser(classes)):  # noqa: PTH111, PTH113
@@ -60,8 +67,6 @@ def class_names(given: list[str], published: Sequence[str], outputs: int, model:
             f"{f' ({listing(given)})' if given else ''}. "
             "Name them all, in the order of the model's outputs, as a,b,c or in a file."
         )
-    if blank := [number for number, name in enumerate(given, 1) if not name.strip()]:
-        raise DazooError(f"Name {blank[0]} of --classes is empty. Give each output a name.")
     if twice := [name for name, count in counts.items() if count > 1]:
         raise DazooError(f"--classes has {listing(twice)} more than once. Give each output a different name.")
     keys, known = ([name.casefold() for name in names] for names in (given, published))

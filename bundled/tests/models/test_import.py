@@ -142,6 +142,7 @@ def test_one_logit_is_a_sigmoid_for_the_second_class(digit_net, tmp_path):
         ({"fc": nn.Linear(64, 3)}, "a,b", "tells 3 classes apart, and --classes names 2"),
         ({"fc": nn.Linear(64, 3)}, (), "--classes names 0"),
         ({"fc": nn.Linear(64, 3)}, "a,b,a", "a more than once"),
+        ({"fc": nn.Linear(64, 3)}, ["a", " ", "c"], "Name 2 of --classes"),
         ({"fc": nn.Linear(64, 3)}, "clases.txt", "no file clases.txt"),
         ({"fc": nn.Linear(32, 2)}, "a,b", "does not fit"),
         ({}, "a,b", "no classifier"),
@@ -159,7 +160,7 @@ def test_refusals(layers, classes, message, digit_net, tmp_path):
     "text",
     [
         '["columns", "bars", "checks"]',
-        '{"1": "bars", "0": "columns", "2": "checks"}',
+        '{"1": " bars\xa0", "0": "columns", "2": "checks"}',
         '\ufeff{"bars": 2, "checks": 3, "columns": 1}',
         '{"model_type": "vit", "id2label": {"0": "columns", "2": "checks", "1": "bars"}}',
     ],
