@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from rich.console import Console
 
 from dazoo_core.errors import DazooError
+from dazoo_core.progress import PlainConsole
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -16,7 +16,7 @@ __all__ = ["config_options", "given", "output", "parse_settings", "print_json"]
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-output = Console(markup=False, highlight=False, emoji=False)
+output = PlainConsole()
 """Standard output. It prints users' text as it is."""
 
 

@@ -37,6 +37,7 @@ __all__ = [
     "check_patches",
     "height_width",
     "parse_size",
+    "paths_or_names",
     "rejoined",
     "size_text",
     "split_commas",
@@ -66,7 +67,8 @@ def rejoined(parts: Sequence[str], exists: Callable[[str], bool]) -> list[str]:
     return names
 
 
-def _paths_or_names(value: Any) -> Any:
+def paths_or_names(value: Any) -> Any:
+    """Like `split_commas`, but a path that exists keeps its commas."""
     if isinstance(value, str):
         parts = rejoined(value.split(","), lambda path: os.path.exists(os.path.expanduser(path.strip())))  # noqa: PTH110, PTH111
         return tuple(filter(None, map(str.strip, parts)))
@@ -98,7 +100,7 @@ def split_pairs(value: Any) -> Any:
 
 Commas = BeforeValidator(split_commas)
 Names = Annotated[tuple[str, ...], Commas]
-Domains = Annotated[tuple[str, ...], BeforeValidator(_paths_or_names)]
+Domains = Annotated[tuple[str, ...], BeforeValidator(paths_or_names)]
 Tune = Annotated[Literal["all", "head", "lora"] | int, PlainValidator(_tune)]
 InputSize = Annotated[Size, BeforeValidator(parse_size)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -143,6 +145,7 @@ class SharedConfig(Options):
     start: UserPath | None = Field(
         default=None, description="A saved run to adapt, with no source data. It brings its backbone and classes."
     )
+    skip_unreadable: bool = Field(default=False, description="Leave out images that cannot be read, and record them.")
     tune: Tune = Field(default="all", description="What of the backbone trains: all, the last N stages, head or lora.")
     size: InputSize | None = Field(
         default=None, description="The side of input images, or HEIGHTxWIDTH. By default, the backbone's."

@@ -1,21 +1,33 @@
 """Errors whose message is meant for the user."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-__all__ = ["DazooError", "NotApplicableError", "explain", "listing", "unknown_name"]
+__all__ = ["DazooError", "NotApplicableError", "explain", "listing", "printable", "unknown_name"]
+
+# Control codes but for tab and line feed, marks that reverse the direction of text, and bytes that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class DazooError(Exception):
     """Bad input or a failed run. The message names the cause and the remedy."""
 
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
 
 class NotApplicableError(DazooError):
     """The method cannot act on this task, backbone or tune mode. A grid records it and goes on."""
+
+
+def printable(text: str) -> str:
+    """The text with whatever could command a terminal spelled out, as `\\x1b`."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

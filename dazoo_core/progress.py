@@ -5,13 +5,29 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.segment import Segment
 
-__all__ = ["duration", "is_silent", "note", "progress_bar", "quiet"]
+from dazoo_core.errors import printable
 
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+__all__ = ["PlainConsole", "duration", "is_silent", "note", "progress_bar", "quiet"]
+
+
+class PlainConsole(Console):
+    """A console on which users' text stays text: it is no markup, and it cannot command the terminal."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, **options)
+
+    def render(self, renderable: Any, options: Any = None) -> Iterator[Segment]:
+        for segment in super().render(renderable, options):
+            yield segment if segment.control else Segment(printable(segment.text), segment.style)
+
+
+console = PlainConsole(stderr=True, soft_wrap=True)
 
 _FIRST_LINE_SECONDS = 2
 _LINE_SECONDS = 20

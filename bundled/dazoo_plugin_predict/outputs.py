@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dazoo_core import Domain, Method, Model, Outputs, load
-from dazoo_core.data import Images, Pipeline, Samples
+from dazoo_core.data import Images, Pipeline, Samples, as_domain
 from dazoo_core.run import Workspace, choose_device
 from dazoo_core.training import choose_precision, decide, place, sweep, tuned_for
 
 
 def run_features(
-    run: str | Path | Model, domain: Domain, device: str = "auto", workspace: Workspace | None = None
+    run: str | Path | Model, domain: Any, device: str = "auto", workspace: Workspace | None = None
 ) -> NDArray[Any]:
-    """The `(len(domain), width)` features that a saved run's head reads, in the domain's order."""
+    """The `(images, width)` features that a saved run's head reads, for whatever `as_domain` takes, in its order."""
+    domain = domain if isinstance(domain, Domain) else as_domain(domain, labelled=False)
     workspace = workspace or Workspace()
     model = run if isinstance(run, Model) else workspace.remembered("start", Path(run), lambda: load(run))
     samples = Samples.unlabelled([domain], [workspace.keys(domain)])

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_readers.given import read_images, read_unlabelled
+from dazoo_plugin_readers.survey import say_ignored
 
-from dazoo_core import Dataset, DazooError, Domain, Model, Prediction, RunConfig, load, load_dataset
-from dazoo_core.data import NO_LABEL, Samples, absolute, load_images, resolve_task, verified_keys
+from dazoo_core import DazooError, Model, Prediction, RunConfig, load, load_dataset
+from dazoo_core.data import NO_LABEL, Samples, absolute, readable, resolve_task, verified_keys
 from dazoo_core.files import check_outputs, claimed_outputs, write_csv
 from dazoo_core.interfaces import strided
 from dazoo_core.plugins import extension, has_extension
@@ -25,15 +27,13 @@ def predict(
     out: str | Path | None = None,
     device: str = "auto",
     precision: str | None = None,
+    skip_unreadable: bool = False,
 ) -> list[Prediction]:
     """Predict for image files, folders of them at any depth, lists or manifests. With `out`, also write a CSV file."""
-    is_several = isinstance(images, list | tuple) and all(isinstance(i, str | Path | Dataset | Domain) for i in images)
-    inputs = images if is_several else [images]
-    if not inputs:
-        raise DazooError("No images given. Give image files, or a folder of them.")
     if out:
         check_outputs([absolute(out)])
-    domains = [domain for given in inputs for domain in load_images(given, labelled=False).domains]
+    domains = [readable(domain) if skip_unreadable else domain for domain in read_unlabelled(images)]
+    say_ignored(domains)
     model = run if isinstance(run, Model) else load(run)
     samples = Samples.unlabelled(domains, list(map(verified_keys, domains)))
     listed = np.lexsort((samples.rows, samples.domains))
@@ -62,18 +62,21 @@ def evaluate(
     target: str | Sequence[str] = (),
     known: str | Sequence[str] = (),
     precision: str | None = None,
+    skip_unreadable: bool = False,
 ) -> Scores:
     """Score a saved model with the metrics of its setting. A domain with a test split is scored on that.
 
     `labelled` is one domain's folder or list, a manifest or `NAME:FOLDER`; with `target`, it is any `DATA`.
     """
     model = run if isinstance(run, Model) else load(run)
-    dataset = load_dataset(labelled) if target else load_images(labelled)
+    dataset = load_dataset(labelled) if target else read_images(labelled)
     setting = model.method.task.setting
     clusters = len(model.classes) if setting == "clustering" else None
     names = target or [domain.name for domain in dataset.domains]
-    config = RunConfig(out=Path(), target=names, setting=setting, clusters=clusters, known=known)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"target": names, "known": known, "skip_unreadable": skip_unreadable}
+    config = RunConfig(out=Path(), setting=setting, clusters=clusters, **options)
     task = resolve_task(dataset, config, verified_keys, model.classes)
+    say_ignored(task.target.origins)
     task = replace(task, target=task.target[task.target_parts()[1] & (task.target.labels != NO_LABEL)])
     if not len(task.target):
         raise DazooError(f"{dataset.name} has no labels to score against. For unlabelled images, use predict.")

@@ -1,4 +1,4 @@
-"""Manifests, list files and Python objects as dazoo's input."""
+"""Manifests, list files and Python objects as dazoo's input, and the account of what was read."""
 
 from dazoo_core import hookimpl
 from dazoo_core.plugins import ExtensionSpec
@@ -10,10 +10,11 @@ def dazoo_extensions() -> list[ExtensionSpec]:
         return ExtensionSpec(name, f"{__name__}.{module}:{name}", summary)
 
     return [
-        extension("layouts", "read_listing", "The domains of a manifest or a list file"),
-        extension("layouts", "read_listings", "Manifests and list files given as --source and --target"),
-        extension("layouts", "read_listed_root", "A folder of domains that may hold list files"),
-        extension("objects", "read_object", "A domain from images in memory"),
+        extension("given", "read_data", "A data set from a folder, a manifest, a benchmark's name or a dict"),
+        extension("given", "read_images", "A data set from images in any form"),
+        extension("levels", "check_one_domain", "Refuses a folder of domains given as one domain"),
+        extension("survey", "survey_task", "What a run reads and ignores"),
+        extension("survey", "say_findings", "Prints such findings"),
         extension("objects", "read_data_options", "Images in memory as the data, source or target of a run"),
         extension("objects", "from_torch", "A data set from torch data sets"),
     ]

@@ -14,8 +14,8 @@ _COLLECTION = re.compile(r"""[\[({]\s*(["'].+["']|\d+)\s*[,:].*[\])}]""")
 _MOST_STEPS = 20
 # Letters and genotypes (A and a, Aa and aa) differ by case on purpose. In a longer name it may be a slip.
 _LONGEST_CODE = 2
-# One name that joins two others may be a class (`orange juice`). Several are a habit.
-_FEWEST_JOINED_BY_SPACES = 3
+# A name that joins two others may be a class (`baseball bat`). So many, and such a share of all, are a habit.
+_FEWEST_JOINED_BY_SPACES, _LEAST_SHARE_JOINED = 3, 0.1
 
 
 def check_labels(labels: Sequence[str | None], where: object) -> None:
@@ -75,5 +75,5 @@ def _joined_labels(labels: Collection[str]) -> list[str]:
     joined = [label for label, found in barred.items() if any(uses[part] > 1 for part in found)]
     joined += [label for label, found in parts(r"[,+&/]").items() if all(part in labels for part in found)]
     spaced = [label for label, found in parts(r"\s").items() if all(part in labels for part in found)]
-    joined += spaced if len(spaced) >= _FEWEST_JOINED_BY_SPACES else []
+    joined += spaced if len(spaced) >= max(_FEWEST_JOINED_BY_SPACES, _LEAST_SHARE_JOINED * len(labels)) else []
     return joined + [label for label in labels if _COLLECTION.fullmatch(label)]

@@ -1,4 +1,4 @@
-"""What the core asks when the user points at a manifest, a list, or a folder that may hold lists."""
+"""The domains of a manifest, of a list, and of a folder that may hold lists."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,8 @@ from dazoo_core.data import IMAGE_SUFFIXES, image_files, read_domains
 from dazoo_core.errors import listing
 from dazoo_core.interfaces import name_key, split_named
 from dazoo_core.progress import note
-from dazoo_plugin_readers.lists import LIST_SUFFIXES, find_lists, name_classes, read_lists
+from dazoo_plugin_readers.labels import check_labels
+from dazoo_plugin_readers.lists import LIST_SUFFIXES, find_lists, join_splits, name_classes, read_list
 from dazoo_plugin_readers.manifests import COLUMNS, read_manifest
 from dazoo_plugin_readers.tables import PARQUET_SUFFIXES, has_header
 
@@ -21,37 +22,40 @@ def read_listing(file: Path, name: str | None = None, labelled: bool = True) -> 
     """The domains of a manifest or a list. With a `name`, a manifest needs only its path column."""
     if _is_manifest(file):
         return read_manifest(file, name, labelled)
-    return name_classes([read_lists(name or file.stem, [file], labelled)])
+    return name_classes([read_list(name or file.stem, file, labelled)])
 
 
 def read_listings(files: Mapping[str, Path], others: Sequence[Domain]) -> list[Domain]:
     """One domain for each named file. The lists' numbers may stand for classes of the `others`."""
     tables = [_only_domain(file, name) for name, file in files.items() if _is_manifest(file)]
-    listed = [read_lists(name, [file]) for name, file in files.items() if not _is_manifest(file)]
+    listed = [read_list(name, file) for name, file in files.items() if not _is_manifest(file)]
     return tables + name_classes(listed, [*others, *tables])
 
 
 def read_listed_root(root: Path) -> Dataset:
     """The domains of a root's lists, and of the folders that no list points into."""
-    lists, start = find_lists(root), os.path.join(root, "")  # noqa: PTH118
-    listed, covered = [], set[str]()
-    for name, files in lists.items():
-        domain = read_lists(name, files)
-        places = {path.rpartition(os.sep)[0] for path in domain.paths}
+    start = os.path.join(root, "")  # noqa: PTH118
+    used, covered = dict[Path, Domain](), set[str]()
+    for name, files in (lists := find_lists(root)).items():
+        parts = {file: read_list(name, file) for file in files}
+        places = {path.rpartition(os.sep)[0] for part in parts.values() for path in part.paths}
         inner = [Path(place.removeprefix(start)).parts for place in places if place.startswith(start)]
         # A list that draws on several domains' class folders, such as a fold, is not a domain itself.
-        if len({parts[0] for parts in inner if parts[1:] and not split_named(parts[0])}) < 2:
-            listed.append(domain)
-            covered |= {name_key(name), *(name_key(parts[0]) for parts in inner)}
-    if used := [file for domain in listed for file in lists[domain.name]]:
+        if len({levels[0] for levels in inner if levels[1:] and not split_named(levels[0])}) < 2:
+            used |= parts
+            covered |= {name_key(name), *(name_key(levels[0]) for levels in inner)}
+    if used:
         note(f"Taking the images from {listing(file.relative_to(root) for file in used)}.")
     replaced = [folder for folder in subfolders(root) if name_key(folder.name) in covered]
     rest = read_domains(root, leave=replaced)
+    for domain in rest.domains:
+        check_labels(domain.labels or (), repr(domain.name))
+    named = dict(zip(used, name_classes(list(used.values()), rest.domains), strict=True))
+    listed = [join_splits({file: named[file] for file in files}) for files in lists.values() if files[0] in named]
     unlisted = {path for folder in replaced for path in image_files(folder)} | rest.ignored.keys()
     unlisted.difference_update(map(str, used), *(domain.paths for domain in listed))
-    ignored = {path: rest.ignored.get(path, "in no list") for path in sorted(unlisted)}
-    domains = sorted([*name_classes(listed, rest.domains), *rest.domains], key=lambda domain: domain.name)
-    return replace(rest, domains=domains, ignored=ignored)
+    ignored = {path: rest.ignored.get(path, "images that are in no list") for path in sorted(unlisted)}
+    return replace(rest, domains=sorted([*listed, *rest.domains], key=lambda domain: domain.name), ignored=ignored)
 
 
 def _only_domain(manifest: Path, name: str) -> Domain:

@@ -3,27 +3,29 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from dazoo_core import DazooError, Domain, subfolders
-from dazoo_core.data import IMAGE_SUFFIXES
+from dazoo_core.data import IMAGE_SUFFIXES, class_names
 from dazoo_core.errors import listing
-from dazoo_core.interfaces import Split, means_unlabelled, name_key, split_named
+from dazoo_core.interfaces import Split, match_names, means_unlabelled, name_key, split_named
 from dazoo_plugin_readers.labels import check_labels, check_spellings
 from dazoo_plugin_readers.paths import LIST_FOLDERS, locate
-from dazoo_plugin_readers.tables import HEAD_LINES, open_text
+from dazoo_plugin_readers.tables import HEAD_LINES, open_text, unquoted
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 _IMAGE = "|".join(suffix[1:] for suffix in IMAGE_SUFFIXES)
-_ENTRY = r"""["']?(.*\.(?:{}))["']?(?:[\s,;|]+["']?(.*?)["']?[\s,;|]*)?"""
+_ENTRY = r"""["']?(.*\.(?:{}))["']?(?:[\s,;|]+(.*?)[\s,;|]*)?"""
 _IMAGE_ENTRY = re.compile(_ENTRY.format(_IMAGE), re.IGNORECASE)
 # Any other file is listed too, so that it is named if it cannot be read.
 _FILE_ENTRY = re.compile(_ENTRY.format(r"[a-z]\w{1,3}"), re.IGNORECASE)
-# So is a name with no suffix or an odd one, such as `cat/download 3` or `cat/1.jpg?w=800 3`.
+# So is a name with no suffix or an odd one, such as `cat/download 3` or `cat/1.jpg?w=800 cat`.
 _ANY_ENTRY = re.compile(r"(\S+|.*[/\\].*?)[\s,;|]+(-?\d+)")
+_WORD_ENTRY = re.compile(r"(.*[/\\][^\s,;|]+)(?:[\s,;|]+([^\s,;|]+))?")
+_SEVERAL_NUMBERS = re.compile(r"\d+([\s,;]+\d+)+")
 _NUMBER = re.compile(r"\d+(?:\.0*)?")
 _NAME_AND_SPLIT = re.compile(r"(.+?)[\s_.-]+([a-z]+)(?:_kfold)?", re.IGNORECASE)
 
@@ -49,13 +51,13 @@ def list_entries(file: Path, titles: list[str] | None = None) -> tuple[list[str]
                     if titles is not None:
                         titles.append(repr(line[:80]))
                     continue
-                path, label = entry.groups()
+                path, label = entry[1], unquoted(entry[2] or "")
+                if _SEVERAL_NUMBERS.fullmatch(label):
+                    raise DazooError(f"Line {number} of {file} has several labels: {line[:200]!r}. Keep just one.")
             paths.append(path)
             labels.append(shared.setdefault(label, label))
     if not paths:
         raise DazooError(f"{file} lists no images. Write one `PATH LABEL` on each line.")
-    if several := next((text for text in shared if text and re.fullmatch(r"\d+([\s,;]+\d+)+", text)), None):
-        raise DazooError(f"{file} has several labels on a line ({several!r}). Keep one label for each image.")
     if unlabelled := {text for text in shared if text and means_unlabelled(text)}:
         labels = [None if text in unlabelled else text for text in labels]
     return paths, labels
@@ -66,27 +68,40 @@ def _entry(line: str, is_first: bool) -> re.Match[str] | None:
         return entry
     if is_first and not re.search(r"[^\W\d][/\\]|[/\\][^\W\d]", line):  # a title, whose slashes are a date's
         return None
-    return _ANY_ENTRY.fullmatch(line) or (None if is_first else _FILE_ENTRY.fullmatch(line))
+    if (entry := _ANY_ENTRY.fullmatch(line)) or is_first:
+        return entry
+    return _FILE_ENTRY.fullmatch(line) or _WORD_ENTRY.fullmatch(line)
 
 
-def read_lists(name: str, files: Sequence[Path], labelled: bool = True) -> Domain:
-    """One domain from its list, or from one list for each split, such as `NAME_train.txt` and `NAME_test.txt`."""
-    parts: list[_Part] = []
+def read_list(name: str, file: Path, labelled: bool = True) -> Domain:
+    """The images and labels of one list, which is the domain `name` or a part of it."""
     titles: list[str] = []
-    for file in files:
-        written, labels = list_entries(file, titles)
-        if labelled:
-            check_labels(labels, file)
-            check_spellings("labels", labels, file)
-        parts.append((locate(written, file, name), labels, list_name(file)[1] if files[1:] else None))
-    if files[1:]:
-        parts = _without_repeats(parts)
+    written, labels = list_entries(file, titles)
+    if labelled:
+        check_labels(labels, file)
+        check_spellings("labels", labels, file)
+    ignored = dict.fromkeys(titles, "lines above a list's first image")
+    return Domain(name, locate(written, file, name), labels, ignored=ignored)
+
+
+def join_splits(lists: Mapping[Path, Domain]) -> Domain:
+    """One domain from its list, or from one list for each split, such as `NAME_train.txt` and `NAME_test.txt`."""
+    first, *others = lists.values()
+    if not others:
+        return first
+    classes = class_names(lists.values())
+    parts = _without_repeats(
+        [
+            (list(part.paths), _relabelled(part, match_names(part.labels or (), classes)), list_name(file)[1])
+            for file, part in lists.items()
+        ]
+    )
     return Domain(
-        name,
+        first.name,
         [path for paths, _, _ in parts for path in paths],
         [label for _, labels, _ in parts for label in labels],
         [split or "train" for paths, _, split in parts for _ in paths] if parts[1:] else None,
-        ignored=dict.fromkeys(titles, "lines above a list's first image"),
+        ignored={line: reason for part in lists.values() for line, reason in part.ignored.items()},
     )
 
 
@@ -139,7 +154,10 @@ def name_classes(listed: Sequence[Domain], others: Iterable[Domain] = ()) -> lis
     for table in tables:
         for label, name in table.items():
             offered[int(float(label))][name_key(name)] = name
-    return [_renamed(domain, table or _borrowed(domain, offered)) for domain, table in zip(listed, tables, strict=True)]
+    return [
+        replace(domain, labels=_relabelled(domain, table or _borrowed(domain, offered)))
+        for domain, table in zip(listed, tables, strict=True)
+    ]
 
 
 def _folder_names(domain: Domain) -> dict[str, str]:
@@ -166,8 +184,8 @@ def _borrowed(domain: Domain, offered: dict[int, dict[str, str]]) -> dict[str, s
     return table
 
 
-def _renamed(domain: Domain, table: dict[str, str]) -> Domain:
-    return replace(domain, labels=[label and table.get(label, label) for label in domain.labels or ()])
+def _relabelled(domain: Domain, table: Mapping[str, str]) -> list[str | None]:
+    return [label and table.get(label, label) for label in domain.labels or ()]
 
 
 def _without_repeats(parts: list[_Part]) -> list[_Part]:

@@ -15,8 +15,8 @@ from torch.utils.data import DataLoader, IterableDataset
 from dazoo_core import Dataset, DazooError, Domain, load_dataset
 from dazoo_core.data import Picture, absolute, as_domain
 from dazoo_core.progress import progress_bar
-from dazoo_plugin_readers.items import is_item, is_label, is_path, to_image, unpack
-from dazoo_plugin_readers.labels import check_labels
+from dazoo_plugin_readers.items import LABEL_KEYS, is_item, is_label, is_path, to_image, unpack
+from dazoo_plugin_readers.labels import check_labels, check_spellings
 from dazoo_plugin_readers.numbering import ClassTable, class_name, class_table, shared_table
 
 MAX_STREAMED_BYTES = 2 * 10**9
@@ -47,14 +47,22 @@ def from_torch(domains: Mapping[str, Any], classes: Sequence[str] | None = None,
     return Dataset(name, [_domain(data, domain, tables[domain] or shared) for domain, data in domains.items()])
 
 
-def read_object(data: Any, name: str, labelled: bool = True) -> Domain:
-    """One domain. Its labels are not looked at unless it is `labelled`."""
-    return _domain(data, name, class_table(data, name) if labelled else {}, labelled)
+def read_objects(data: Any, name: str, labelled: bool = True) -> Dataset:
+    """One domain, or one for each entry of a dict. Labels are not looked at unless they are `labelled`."""
+    domains = data if isinstance(data, Mapping) else {name: data}
+    if labelled:
+        return from_torch(domains, name=name)
+    return Dataset(name, [_domain(images, domain, {}, labelled=False) for domain, images in domains.items()])
 
 
 def read_data_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The `data`, `source` and `target` that a config takes, from options that hold images themselves."""
-    data, roles = options.get("data"), {role: _parts(options[role]) for role in ("source", "target") if role in options}
+    """The `data`, `source` and `target` that a config takes, for options that hold images themselves."""
+    if all(_is_name(options.get(key), options.get("data") is not None) for key in ("data", "source", "target")):
+        return {}
+    data, roles = (
+        options.get("data"),
+        {role: _parts(options[role]) for role in ("source", "target") if options.get(role) is not None},
+    )
     if data is not None:
         if not isinstance(data, Mapping) or not all(is_path(part) for parts in roles.values() for part in parts):
             raise DazooError(
@@ -74,6 +82,15 @@ def read_data_options(options: Mapping[str, Any]) -> dict[str, Any]:
     if taken := objects.keys() & {domain.name for domain in on_disk.domains}:
         raise DazooError(f"Two domains would be named {taken.pop()!r}. Name them with data={{'NAME': images, ...}}.")
     return {"data": replace(on_disk, domains=[*on_disk.domains, *from_torch(objects).domains]), **names}
+
+
+def _is_name(value: Any, has_data: bool) -> bool:
+    """Whether a config takes it as it is."""
+    if isinstance(value, list | tuple):
+        return all(is_path(part) and _is_name(part, has_data) for part in value)
+    if is_path(value):
+        return has_data or not is_item(value)
+    return value is None or isinstance(value, Dataset)
 
 
 def _parts(given: Any) -> Sequence[Any]:
@@ -98,7 +115,7 @@ def _is_pair(data: Any) -> bool:
 
 def _domain(data: Any, name: str, classes: ClassTable, labelled: bool = True) -> Domain:
     if is_path(data) or isinstance(data, Domain | Dataset):
-        return as_domain(data, name)
+        return as_domain(data, name, labelled)
     items, given = _items(data, name)
     if not len(items):
         raise DazooError(f"{name!r} has no images. Give at least one.")
@@ -114,7 +131,9 @@ def _domain(data: Any, name: str, classes: ClassTable, labelled: bool = True) ->
     if labelled:
         raw = _labels(items, name) if given is None else given
         labels = [class_name(label, classes, f"{name}/{at}") for at, label in enumerate(raw)]
-        check_labels([label for label in labels if not classes], repr(name))
+        if not classes:
+            check_labels(labels, repr(name))
+            check_spellings("labels", labels, repr(name))
     return Domain(name, files or [f"{name}/{at}" for at in range(len(items))], labels, reader=None if files else read)
 
 
@@ -136,15 +155,29 @@ def _items(data: Any, name: str) -> tuple[Any, Sequence[Any] | None]:
             "dict, or a table's columns as (paths, labels)."
         )
     if isinstance(data, list | tuple) or hasattr(data, "iloc") or getattr(data, "ndim", None) == 1:
-        return list(data), None  # a pandas Series is indexed by its index, and not by place
+        return _unzipped(list(data))  # a pandas Series is indexed by its index, and not by place
     if isinstance(data, IterableDataset | Iterator):
-        return _streamed(data, name), None
+        return _unzipped(_streamed(data, name))
     if not (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
         raise DazooError(
             f"{name!r} is a {type(data).__name__}. Give a path, images, an array, (X, y), or a torch or Hugging Face "
             "data set."
         )
-    return data, None
+    return data, _label_column(data)
+
+
+def _unzipped(items: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Images apart from their labels, so that those that are files are read as files, and keep their paths."""
+    pairs = list(map(unpack, items))
+    return [image for image, _ in pairs], [label for _, label in pairs]
+
+
+def _label_column(data: Any) -> list[Any] | None:
+    """A Hugging Face data set gives its labels without decoding an image, unless a transform may change them."""
+    if not hasattr(data, "with_format") or data.format["type"] == "custom":
+        return None
+    key = next((key for key in LABEL_KEYS if key in data.column_names), None)
+    return data.with_format(None).select_columns(key)[:][key] if key else [None] * len(data)
 
 
 def _is_array(data: Any) -> bool:
@@ -176,7 +209,7 @@ def _is_plain_image_folder(data: Any) -> bool:
 def _streamed(data: Any, name: str) -> list[tuple[Any, Any]]:
     items, held = [], 0
     for at, (image, label) in enumerate(map(unpack, data)):
-        items.append((picture := to_image(image, f"{name}/{at}"), label))
+        items.append((picture := image if is_path(image) else to_image(image, f"{name}/{at}"), label))
         if (held := held + 1000 + np.asarray(picture).nbytes) > MAX_STREAMED_BYTES:
             raise DazooError(
                 f"{name!r} is an IterableDataset of over {MAX_STREAMED_BYTES / 1e9:g} GB, too much to hold in memory. "

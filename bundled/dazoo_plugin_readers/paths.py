@@ -11,6 +11,7 @@ from dazoo_core import DazooError
 from dazoo_core.data import IMAGE_SUFFIXES
 from dazoo_core.errors import listing
 from dazoo_core.interfaces import name_key
+from dazoo_core.progress import note
 
 # ruff: noqa: PTH111, PTH112, PTH118, PTH208 (a Path for each of 600,000 files is slow)
 
@@ -55,7 +56,9 @@ def _start(probes: Sequence[str], file: Path, domain: str) -> str:
     for exists in os.path.lexists, _FilesByStem():
         found = {base: count for base in bases if (count := sum(bool(exists(base + path)) for path in probes))}
         if found.get(bases[0]) == len(probes) or len(set(map(os.path.realpath, found))) == 1:
-            return next(iter(found))
+            if Path(base := next(iter(found))) not in near:
+                note(f"The images that {file} names are not beside it, and are taken from {base}.")
+            return base
         if found:
             raise DazooError(
                 f"The paths in {file}, such as {probes[0]}, could start from each of {listing(found)}. "

@@ -131,11 +131,11 @@ def read_names(file: str | Path) -> list[str]:
         return _in_order(table["index"], table["name"], file) if "index" in table.columns else table["name"]
     if len(lines) == 1:
         lines = next(csv.reader(lines, delimiter=max(_SEPARATORS, key=lines[0].count), skipinitialspace=True))
-    if not (lines := [_text(_unquoted(line)) for line in lines]):
+    if not (lines := [_text(unquoted(line)) for line in lines]):
         raise DazooError(f"{file} holds no names. Write one on each line.")
     numbered = [entry for line in lines if (entry := _NUMBERED.fullmatch(line))]
     if len(numbered) == len(lines) and min(int(entry[1]) for entry in numbered) <= 1:
-        return _in_order([entry[1] for entry in numbered], [_unquoted(entry[2]) for entry in numbered], file)
+        return _in_order([entry[1] for entry in numbered], [unquoted(entry[2]) for entry in numbered], file)
     return lines
 
 
@@ -244,9 +244,10 @@ def _is_filler(cells: Sequence[str], header: Sequence[str], key: str) -> bool:
     return bool(is_comment) and not key.lower().endswith(IMAGE_SUFFIXES)
 
 
-def _unquoted(text: str) -> str:
+def unquoted(text: str) -> str:
+    """A typed name without the blanks or the pair of quotes around it."""
     text = text.strip()
-    return text[1:-1].replace('""', '"') if len(text) > 1 and text[0] == text[-1] == '"' else text
+    return text[1:-1].replace('""', '"') if len(text) > 1 and text[0] == text[-1] in "\"'" else text
 
 
 def _text(cell: str) -> str:

@@ -7,7 +7,7 @@ import sys
 import click
 from click.shell_completion import CompletionItem
 
-from dazoo_core.errors import explain
+from dazoo_core.errors import explain, printable
 from dazoo_core.host import take_over_process
 from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.plugins.registry import first_party, registry
@@ -101,6 +101,6 @@ def main(arguments: list[str] | None = None) -> None:
     except Exception as error:
         if "--debug" in arguments:
             raise
-        click.echo(f"Error: {explain(error)}", err=True)
+        click.echo(printable(f"Error: {explain(error)}"), err=True)
         status = 1
     sys.exit(status if isinstance(status, int) else 0)

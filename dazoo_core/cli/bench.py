@@ -7,7 +7,7 @@ import click
 
 from dazoo_core.commands import config_options, given, output, parse_settings
 from dazoo_core.config import GridConfig
-from dazoo_core.errors import DazooError
+from dazoo_core.errors import DazooError, printable
 from dazoo_core.plugins.extensions import extension
 
 
@@ -58,7 +58,7 @@ def bench_command(
     if dry_run:
         choose_launcher(command.get("launcher", "local"), command.get("launcher_options"))
         estimate = extension("dry_run")(study.cells if is_study else grid_cells(config, workspace), out, workspace)
-        click.echo("\n".join(estimate.lines()))
+        click.echo(printable("\n".join(estimate.lines())))
         return
     cells = study.run(workspace) if is_study else bench(config)
     grid, shown = GridFolder(out or ""), {(cell.key.dataset, cell.key.setting, cell.key.tune) for cell in cells}

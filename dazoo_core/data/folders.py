@@ -1,12 +1,13 @@
 """Domains, splits and classes from a tree of folders."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from dazoo_core.data.scanning import PLAIN_LEVELS, Tree, absolute, scan
+from dazoo_core.data.tasks import class_names
 from dazoo_core.errors import DazooError, listing
-from dazoo_core.interfaces.dataset import Dataset, Domain, Split, means_unlabelled, split_named
+from dazoo_core.interfaces.dataset import Dataset, Domain, Split, match_names, means_unlabelled, split_named
+from dazoo_core.plugins.extensions import optional_extension
 
 
 def read_domain(folder: Path, name: str | None = None, labelled: bool = True) -> Domain:
@@ -26,14 +27,8 @@ def read_domain(folder: Path, name: str | None = None, labelled: bool = True) ->
     tree, name = scan(folder), name or folder.name
     if not labelled:
         return Domain(name, tree.all_files(), ignored=tree.all_ignored())
-    if not (top := tree.unwrapped()).has_only_splits():
-        inner = Counter(key for child in top.children for key in {below.key for below in child.walk()} - {child.key})
-        if len(shared := [key for key, count in inner.items() if count > 1]) >= max(2, len(inner) / 2):
-            raise DazooError(
-                f"{folder} looks like a folder of domains: {listing((c.path.name for c in top.children), 5)} hold the "
-                f"same folders ({listing(sorted(shared), 5)}). Give one of them. If they are classes, list the images "
-                "in a manifest, or give the folder above as DATA."
-            )
+    if check_one_domain := optional_extension("check_one_domain"):
+        check_one_domain(tree)
     return _domain(name, [(tree, None)])
 
 
@@ -52,19 +47,22 @@ def read_domains(root: Path, leave: Collection[Path] = ()) -> Dataset:
             for child in split.unwrapped().children:
                 parts.setdefault(child.key, []).append((child, split_named(split.path.name)))
     domains = [_domain(trees[0][0].path.name, trees) for _, trees in sorted(parts.items())]
-    rest = whole.all_ignored() | dict.fromkeys(whole.files, "in no domain's folder")
+    rest = whole.all_ignored() | dict.fromkeys(whole.files, "images that are in no domain's folder")
     placed = {path for domain in domains for path in domain.ignored}
     return Dataset(root.name, domains, ignored={path: why for path, why in rest.items() if path not in placed})
 
 
 def _domain(name: str, parts: Sequence[tuple[Tree, Split | None]]) -> Domain:
     groups = [group for tree, split in parts for group in _groups(tree.unwrapped(), split)]
-    has_splits = any(split for _, _, split in groups)
+    # Each split may spell a class in its own way, as each domain may.
+    labels = {part: [label for _, label, split in groups if split == part] for part in {group[2] for group in groups}}
+    classes = class_names(Domain(name, [], names) for names in labels.values())
+    meant = {split: match_names(names, classes) for split, names in labels.items()}
     return Domain(
         name,
         [path for files, _, _ in groups for path in files],
-        [label for files, label, _ in groups for _ in files],
-        [split or "train" for files, _, split in groups for _ in files] if has_splits else None,
+        [label and meant[split][label] for files, label, split in groups for _ in files],
+        [split or "train" for files, _, split in groups for _ in files] if any(labels) else None,
         ignored={path: why for tree, _ in parts for path, why in tree.all_ignored().items()},
     )
 

@@ -75,12 +75,12 @@ def scan(folder: Path, leave: Collection[Path] = (), apart: bool = False) -> Tre
         for trees in ([tree] for tree in inner) if apart else [inner]:
             # Links come last and no folder is entered twice, so loops end, and an image keeps its real folder's class.
             waiting = deque((top, tree, 1) for tree in sorted(trees, key=lambda tree: tree.path.is_symlink()))
-            entered = seen | (siblings - {tree.path.resolve() for tree in trees})
+            entered, starts = set(seen), {tree.path.resolve() for tree in trees}
             while waiting:
                 parent, tree, depth = waiting.popleft()
                 if depth > MAX_DEPTH:
                     raise DazooError(f"{folder} has folders nested deeper than the limit of {MAX_DEPTH}. Flatten them.")
-                if (real := tree.path.resolve()) in entered:
+                if (real := tree.path.resolve()) in entered or (real in siblings and real not in starts):
                     parent.ignored[str(tree.path)] = "links to folders that are read elsewhere"
                     continue
                 entered.add(real)
@@ -151,5 +151,5 @@ def _read(tree: Tree) -> list[Path]:
         elif is_link and "." not in entry.name and not os.path.exists(entry):
             raise DazooError(f"The link {entry.path} leads nowhere. Repair or remove it.")
         else:
-            tree.ignored[entry.path] = "files that are not images"
+            tree.ignored[entry.path] = "files of no known image format"
     return folders

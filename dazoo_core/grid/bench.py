@@ -68,6 +68,8 @@ def run_cells(
     if prepare_memory := optional_extension("prepare_memory"):
         prepare_memory(configs)
     planned = plan_cells(configs, grid.path, workspace)
+    if say := optional_extension("say_findings"):
+        say(finding for plan in planned.values() if isinstance(plan, Plan) for finding in plan.record.inputs)
     with interruptible(), hold_folder(grid.path):
         remove_partial_files(grid.trunks)
         cells = reconcile(grid, planned, workspace)

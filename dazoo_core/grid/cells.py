@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from dazoo_core.config import GridConfig, RunConfig, SharedConfig
+from dazoo_core.config import GridConfig, RunConfig, SharedConfig, rejoined
 from dazoo_core.data.layouts import load_dataset
 from dazoo_core.errors import DazooError
-from dazoo_core.interfaces.dataset import Dataset
+from dazoo_core.interfaces.dataset import Dataset, name_key
 from dazoo_core.plugins.extensions import extension
 from dazoo_core.plugins.registry import registry
 from dazoo_core.progress import note
@@ -89,7 +89,7 @@ def parse_tasks(texts: Sequence[str], dataset: Dataset, streams: bool = False) -
     names = [domain.name for domain in dataset.domains]
     labelled = [d.name for d in dataset.domains if d.labels and any(d.labels)] or names
     tasks: list[TaskNames] = []
-    for text in texts:
+    for text in rejoined(texts, lambda text: _is_task(text, dataset)):
         if text.lower() == "pairs":
             tasks += [((a,), (b,)) for a, b in itertools.product(labelled, names) if a != b]
         elif text.lower() == "leave-one-out":
@@ -102,6 +102,12 @@ def parse_tasks(texts: Sequence[str], dataset: Dataset, streams: bool = False) -
     if not tasks:
         raise DazooError(f"{dataset.name} has only the domain {names[0]!r}. Give the folder that holds all domains.")
     return list(dict.fromkeys(tasks))
+
+
+def _is_task(text: str, dataset: Dataset) -> bool:
+    """Whether it names only domains, as a task does that was split at a comma in a domain's name."""
+    keys = {name_key(domain.name) for domain in dataset.domains}
+    return keys.issuperset(map(name_key, text.replace(":", "+").split("+")))
 
 
 def _side(text: str, dataset: Dataset) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from PIL import Image
 
+from dazoo_core.config import rejoined
 from dazoo_core.errors import unknown_name
 
 Split = Literal["train", "val", "test"]
@@ -18,7 +19,10 @@ _SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
     "test": ("test", "testing"),
 }
 # What labelling tools and people call the folder of images that have no class yet.
-_UNLABELLED = re.compile(r"-?((un|not|non)(label+ed|annotated|sorted|tagged|categori[sz]ed)|(no|to|without)labels?)")
+_UNLABELLED = re.compile(
+    r"-?((un|not|non)(label+ed|annotated|assigned|sorted|tagged|categori[sz]ed)"
+    r"|(no|to|without)(label|class|category|annotation|tag)s?)(images|data)?-?"
+)
 
 
 def name_key(name: str) -> str:
@@ -83,7 +87,7 @@ class Domain:
     columns: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """Further facts about each image, such as its camera, for metrics that need labels."""
     ignored: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """What its reader passed over, from a path to the reason, such as `files that are not images`."""
+    """What its reader passed over, from a path to the reason, such as `empty folders`."""
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -151,3 +155,9 @@ class Dataset:
             if name_key(domain.name) == key:
                 return domain
         raise unknown_name("domain", name, (domain.name for domain in self.domains))
+
+    def named(self, names: Sequence[str]) -> list[Domain]:
+        """The domains of these names, each once. A name that was split at its comma is put together again."""
+        keys = {name_key(domain.name) for domain in self.domains}
+        found = map(self.domain, rejoined(names, lambda name: name_key(name) in keys))
+        return list({domain.name: domain for domain in found}.values())

@@ -7,6 +7,7 @@ from .identity import Record as Record
 from .result import CellKey as CellKey
 from .result import Confusion as Confusion
 from .result import Counts as Counts
+from .result import Finding as Finding
 from .result import Judged as Judged
 from .result import Result as Result
 from .result import RunRecord as RunRecord

@@ -42,6 +42,16 @@ class CellKey(Record):
         return self.model_copy(update=columns)
 
 
+class Finding(Record):
+    """One of the lines that say, before training, what was read of a domain and what was not."""
+
+    domain: str
+    kind: str
+    count: int
+    text: str
+    names: list[str] = []
+
+
 class RunRecord(Record):
     """`run.json`: which run a folder belongs to, and why it has no result yet."""
 
@@ -51,6 +61,7 @@ class RunRecord(Record):
     cell: CellKey
     config: dict[str, Any] = {}
     """`RunConfig(**config)` repeats the run."""
+    inputs: list[Finding] = []
     identity: Identity = Identity()
     fingerprint: str = ""
     """Ties a checkpoint, or a job that waits in a queue, to this run."""

@@ -8,7 +8,6 @@ import torch
 
 from dazoo_core.data.feed import Feed, Images, ViewTables
 from dazoo_core.data.inputs import PLAIN
-from dazoo_core.data.protocols import stream_order
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array
 from dazoo_core.errors import DazooError, NotApplicableError, listing
@@ -53,7 +52,7 @@ def build_feeds(plan: Plan, workspace: Workspace) -> Feeds:
         labels = samples.labels[positions] if labelled else None
         domains, seed = samples.domains[positions], (config.seed, side)
         if samples is task.target and config.setting == "online":  # a new domain comes unannounced
-            order = stream_order(samples, config.stream, config.seed)
+            order = extension("stream_order")(samples, config.stream, config.seed)
             return Feed(plain, tables, np.zeros_like(domains), None, plan.batch, seed, order=order)
         return Feed(plain, tables, domains, labels, plan.batch, seed, groups if positions is plan.training else None)
 

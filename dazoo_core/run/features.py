@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dazoo_core.config import RunConfig
+from dazoo_core.data.layouts import as_domain
 from dazoo_core.data.preprocessing import Preprocessing
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array
@@ -36,9 +37,9 @@ class FrozenBackbone:
         self.name = backbone_column(self.config, self.built.name)
         self.pipeline = self.workspace.pipeline(self.config, self.built.size)
 
-    def features(self, domain: Domain) -> Array:
-        """`(len(domain), width)` features of the plain images, in the domain's order."""
-        samples = self._samples([domain])
+    def features(self, domain: Any) -> Array:
+        """`(images, width)` features of a `Domain`, or of whatever else `as_domain` takes, in the images' order."""
+        samples = self._samples([domain if isinstance(domain, Domain) else as_domain(domain, labelled=False)])
         with tuned_for(self.pipeline.device):
             return self.workspace.table(self.pipeline, samples).take(np.argsort(samples.rows))
 
@@ -51,7 +52,7 @@ class FrozenBackbone:
 
 
 def backbone_features(
-    backbone: Any, domain: Domain, size: Size | None = None, device: str = "auto", workspace: Workspace | None = None
+    backbone: Any, domain: Any, size: Size | None = None, device: str = "auto", workspace: Workspace | None = None
 ) -> Array:
     """Short for `FrozenBackbone(backbone, workspace, size=size, device=device).features(domain)`."""
     return FrozenBackbone(backbone, workspace, size=size, device=device).features(domain)

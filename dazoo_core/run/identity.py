@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 TRAINER_VERSION = 1
 # What these options name or pick is hashed, so how they are spelled does not count.
 _HASHED = {"data", "source", "target", "known", "clusters", "shots", "backbone", "weights", "start", "head_init"}
-_IGNORED = EXECUTION_OPTIONS | _HASHED | {"variant"}
+_IGNORED = EXECUTION_OPTIONS | _HASHED | {"variant", "skip_unreadable"}
 
 
 def run_identity(plan: "Plan", workspace: Workspace) -> Identity:

@@ -14,7 +14,7 @@ from dazoo_core.files import digest
 from dazoo_core.interfaces.augmentation import AUGMENTATIONS, Augmentation
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.interfaces.method import Needs, View
-from dazoo_core.plugins.extensions import extension
+from dazoo_core.plugins.extensions import extension, optional_extension
 from dazoo_core.records import CellKey, Identity, RunRecord
 from dazoo_core.records.identity import TARGET_DATA
 from dazoo_core.run.backbones import backbone_column, backbone_label
@@ -151,7 +151,8 @@ def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
 
     described = _describe(config, method, backbone.name, dataset)
     described |= {"size": backbone.size, "steps": steps, "batch": batch, "augment": augment, "select": rule}
-    record = RunRecord(cell=cell_key(config, workspace), config=described)
+    inputs = survey(task, workspace) if (survey := optional_extension("survey_task")) else []
+    record = RunRecord(cell=cell_key(config, workspace), config=described, inputs=inputs)
     plan = Plan(config, method, needs, task, training, validation, backbone.size, steps, batch, augment, rule, record)
     identity = run_identity(plan, workspace)
     found = {"identity": identity, "fingerprint": digest(identity.options, identity.hashes)}

@@ -55,6 +55,8 @@ def _train(config: RunConfig, workspace: Workspace) -> Result:
             with_former_length(config) if on_first_process(folder.began_in_format_1) else config, workspace
         )
         _check_agreement(plan)
+        if plan.record.inputs:
+            extension("say_findings")(plan.record.inputs)
 
         def claim() -> bool:
             held.enter_context(hold_folder(config.out))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from dazoo_core.config import RunConfig, SharedConfig
-from dazoo_core.data.index import verified_keys
+from dazoo_core.data.index import readable, verified_keys
 from dazoo_core.data.inputs import PLAIN, Pipeline, Table
 from dazoo_core.data.layouts import load_dataset
 from dazoo_core.data.preprocessing import Preprocessing
@@ -54,13 +54,18 @@ class Workspace:
         """The content hash of each of a domain's images, all of which can be read."""
         return self.remembered("keys", id(domain), lambda: (domain, verified_keys(domain)))[1]
 
+    def readable(self, domain: Domain) -> Domain:
+        """The domain without the images that cannot be read."""
+        return self.remembered("readable", id(domain), lambda: (domain, readable(domain)))[1]
+
     def task(self, config: RunConfig) -> TaskData:
         """The run's classes and images."""
         dataset = self.dataset(config)
         classes = self.start(config).classes if config.start else None
         key = (id(dataset), config.source, config.target, config.setting, config.known, config.clusters, config.start)
         draw = config.shots, config.stream, config.seed if config.setting == "semi-supervised" else None
-        return self.remembered("task", (key, draw), lambda: resolve_task(dataset, config, self.keys, classes))
+        given = dataset, config, self.keys, classes, self.readable
+        return self.remembered("task", (key, draw, config.skip_unreadable), lambda: resolve_task(*given))
 
     def start(self, config: SharedConfig) -> Model:
         """The saved model that the run starts from."""

@@ -5,9 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from dazoo_core.config import Commas, Options, UserPath
-
-Names = Annotated[tuple[str, ...], Commas]
+from dazoo_core.config import Commas, Domains, Options, UserPath
 
 
 class _Shared(Options):
@@ -21,9 +19,9 @@ class RankConfig(_Shared):
     """Which backbones to rank, on which labelled domains."""
 
     data: Any = Field(default=None, description="A folder of domains, a manifest, NAME:FOLDER or a Dataset.")
-    source: Names = Field(min_length=1, description="The labelled domains, separated by commas. They are pooled.")
+    source: Domains = Field(min_length=1, description="The labelled domains, separated by commas. They are pooled.")
     backbones: Annotated[tuple[Any, ...], Commas] = Field(min_length=1, description="Backbones, separated by commas.")
-    oracle: Names = Field(
+    oracle: Domains = Field(
         default=(), description="Also score on these other domains' labels, or on all. It does not change the order."
     )
     images: int = Field(default=20_000, ge=4, description="The most images of a domain. More are sampled, by class.")
@@ -35,7 +33,7 @@ class EmbedConfig(_Shared):
     data: Any = Field(default=None, description="With a run: other data than it was trained on.")
     run: UserPath | None = Field(default=None, description="A finished run's folder.")
     backbone: Any = Field(default=None, description="A backbone, whose features are plotted as pre-trained.")
-    domains: Names = Field(default=(), description="Domains, separated by commas. By default a run's own, or all.")
+    domains: Domains = Field(default=(), description="Domains, separated by commas. By default a run's own, or all.")
     images: int = Field(default=500, ge=2, le=5000, description="The most images of a domain. More are sampled.")
     out: UserPath = Field(
         default=Path("embedding.png"),

@@ -10,14 +10,16 @@ import numpy as np
 from dazoo_plugin_identity.labels import short_label
 from dazoo_plugin_parts.evidence import proxy_a_distance
 from dazoo_plugin_predict.outputs import run_features
+from dazoo_plugin_readers.survey import say_ignored
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
 from dazoo_core import DazooError, Domain, load_dataset, read_result
+from dazoo_core.data import class_names, with_data_objects
 from dazoo_core.files import check_outputs, claimed_outputs, write_csv
-from dazoo_core.interfaces import name_key
+from dazoo_core.interfaces import match_names
 from dazoo_core.run import Workspace, backbone_features
 
 from .config import EmbedConfig
@@ -41,7 +43,7 @@ class Embedding:
 
 def embed(config: EmbedConfig | None = None, /, **options: Any) -> Embedding:
     """Plot a backbone's or a run's features by domain and by class. Takes an `EmbedConfig` or its fields."""
-    config = EmbedConfig(**{**(config.given() if config else {}), **options})
+    config = EmbedConfig(**_with_images({**(config.given() if config else {}), **options}))
     if (config.run is None) == (config.backbone is None):
         raise DazooError("Give DATA with --backbone NAME, or the folder of a finished run without it.")
     if config.run and config.size:
@@ -65,12 +67,10 @@ def embed(config: EmbedConfig | None = None, /, **options: Any) -> Embedding:
     ]
     places = tsne(np.concatenate(features))
     names = [domain.name for domain in domains for _ in domain.paths]
-    spellings: dict[str, str] = {}
-    labels = [
-        label and spellings.setdefault(name_key(label), label)
-        for domain in domains
-        for label in domain.labels or [None] * len(domain)
-    ]
+    classes, labels = class_names(domains), []
+    for domain in domains:
+        meant = match_names(domain.labels or (), classes)
+        labels += [label and meant[label] for label in domain.labels or [None] * len(domain)]
     paths = (path for domain in domains for path in domain.paths)
     with claimed_outputs():
         draw(picture, short_label(title), places, names, labels)
@@ -87,6 +87,12 @@ def tsne(features: NDArray[Any]) -> NDArray[Any]:
     reduced = PCA(min(_COMPONENTS, *unit.shape), random_state=0).fit_transform(unit)
     perplexity = min(_PERPLEXITY, (len(unit) - 1) / 3)
     return TSNE(perplexity=perplexity, max_iter=_ITERATIONS, random_state=0).fit_transform(reduced)
+
+
+def _with_images(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with any images that `data` or `domains` hold turned into a data set and names."""
+    read = with_data_objects({"data": options.get("data"), "target": options.get("domains", ())})
+    return options | {"data": read["data"], "domains": read["target"]}
 
 
 def _points_file(picture: Path) -> Path:
@@ -107,7 +113,7 @@ def _domains(config: EmbedConfig) -> tuple[list[Domain], str]:
     elif not isinstance(config.backbone, str):
         title = getattr(config.backbone, "name", type(config.backbone).__name__)
     dataset = load_dataset(data, names)
-    chosen = {(own := dataset.domain(name)).name: own for name in names}.values() or dataset.domains
+    say_ignored(chosen := dataset.named(names) or dataset.domains)
     domains = [part(domain, range(len(domain)), config.images) for domain in chosen if len(domain)]
     count = sum(map(len, domains))
     if count < 4:

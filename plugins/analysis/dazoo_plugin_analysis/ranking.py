@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 from dazoo_plugin_parts.evidence import logme
+from dazoo_plugin_readers.survey import say_ignored
 from dazoo_plugin_speed.profile import backbone_profile
 
 from dazoo_core import Dataset, DazooError, Domain, load_dataset
-from dazoo_core.interfaces import name_key
+from dazoo_core.data import class_names, with_data_objects
+from dazoo_core.interfaces import match_names
 from dazoo_core.run import Workspace, backbone_features, build_backbone
 
 from .config import RankConfig
@@ -37,7 +39,7 @@ class Ranked:
 
 def rank(config: RankConfig | None = None, /, **options: Any) -> list[Ranked]:
     """The backbones by their LogME on the source, best first. Takes a `RankConfig` or its fields."""
-    config = RankConfig(**{**(config.given() if config else {}), **options})
+    config = RankConfig(**with_data_objects({**(config.given() if config else {}), **options}))
     every_other = [name.lower() for name in config.oracle] == ["all"]
     dataset = load_dataset(config.data, config.source + config.oracle * (not every_other))
     sources = _labelled(dataset, config.source, config.images, source=True)
@@ -65,7 +67,8 @@ def rank(config: RankConfig | None = None, /, **options: Any) -> list[Ranked]:
 def _labelled(dataset: Dataset, names: Sequence[str], most: int, source: bool) -> list[Domain]:
     """The labelled images of some domains. A source's test split stays unread, as in training."""
     parts = []
-    for domain in {(own := dataset.domain(name)).name: own for name in names}.values():
+    for domain in dataset.named(names):
+        say_ignored([domain])
         rows = [row for row, label in enumerate(domain.labels or ()) if label is not None]
         if source and domain.splits:
             rows = [row for row in rows if domain.splits[row] != "test"]
@@ -76,15 +79,16 @@ def _labelled(dataset: Dataset, names: Sequence[str], most: int, source: bool) -
 
 
 def _numbers(domains: Sequence[Domain]) -> "np.typing.NDArray[np.intp]":
-    labels = [label or "" for domain in domains for label in domain.labels or ()]
-    keys = {label: name_key(label) for label in set(labels)}
-    classes, numbers = np.unique([keys[label] for label in labels], return_inverse=True)
+    classes, labels = class_names(domains), []
+    for domain in domains:
+        meant = match_names(domain.labels or (), classes)
+        labels += [meant[label or ""] for label in domain.labels or ()]
     if len(classes) < 2:
         raise DazooError(
             f"LogME needs two or more classes, but {domains[0].name!r} has only {labels[0]!r}. "
             "Expected images as DOMAIN/CLASS/IMAGE.jpg."
         )
-    return numbers
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _check_backbone(backbone: Any, size: int | None) -> None:

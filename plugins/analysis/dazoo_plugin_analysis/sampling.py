@@ -14,12 +14,4 @@ def part(domain: Domain, rows: Sequence[int], most: int) -> Domain:
         if labels := domain.labels:
             shuffled.sort(key=lambda row: labels[row] or "")
         rows = sorted(shuffled[at * len(shuffled) // most] for at in range(most))
-    if len(rows) == len(domain):
-        return domain
-    read = domain.reader
-    return Domain(
-        domain.name,
-        [domain.paths[row] for row in rows],
-        domain.labels and [domain.labels[row] for row in rows],
-        reader=(lambda at: read(rows[at])) if read else None,
-    )
+    return domain if len(rows) == len(domain) else domain.subset(rows)

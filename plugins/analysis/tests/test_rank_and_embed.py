@@ -111,3 +111,11 @@ def test_embed_refuses_before_it_overwrites_a_table(cli, toy_folder, tmp_path):
     status, printed = cli("embed", toy_folder, "--backbone", "digit-net", "--out", tmp_path / "labels.png")
     assert (status, "Refusing to overwrite" in printed, (tmp_path / "labels.csv").read_text()) == (1, True, "mine")
     assert "--backbone NAME" in cli("embed", toy_folder)[1]
+
+
+def test_rank_and_embed_take_arrays_and_keep_classes_that_differ_by_case(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (8, 16, 16, 3), np.uint8)
+    pair = images, ["A", "a"] * 4
+    assert rank(source=pair, backbones="digit-net", size=16)[0].images == 8
+    points = embed(domains=[pair, images[:4]], backbone="digit-net", size=16, out=tmp_path / "map.png").points
+    assert [line.split(",")[2] for line in points.read_text().splitlines()[1:]] == [*pair[1], *[""] * 4]

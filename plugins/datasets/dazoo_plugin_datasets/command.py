@@ -8,7 +8,7 @@ import click
 from rich.cells import cell_len
 
 from dazoo_core.commands import print_json
-from dazoo_core.errors import listing
+from dazoo_core.errors import listing, printable
 
 if TYPE_CHECKING:
     from dazoo_plugin_datasets.check import DataReport
@@ -27,18 +27,18 @@ def data_command() -> None:
 @click.option("--target", default="", metavar="DOMAINS", help="Its targets.")
 @click.option("--json", "as_json", is_flag=True, help="Print every finding, however many.")
 def check_command(data: str | None, source: str, target: str, as_json: bool) -> None:
-    """Count each domain's classes, and find mismatches, unreadable files and images that are in two domains.
+    """Count each domain's classes, and find mismatches, ignored and unreadable files, and images that occur twice.
 
     Exits with 1 if a file is unreadable or an image is in two domains.
     """
     from dazoo_plugin_datasets.check import check_data
 
-    report = check_data(data, _names(source), _names(target))
+    report = check_data(data, source, target)
     if as_json:
         print_json(dataclasses.asdict(report))
     else:
         findings = list(_findings(report)) or ["No problems found."]
-        click.echo("\n".join([*_table(report), "", *findings]).encode(errors="backslashreplace").decode())
+        click.echo(printable("\n".join([*_table(report), "", *findings])))
     click.get_current_context().exit(0 if report.ok else 1)
 
 
@@ -84,6 +84,11 @@ def _findings(report: "DataReport") -> Iterator[str]:
         yield f"{name} lacks classes that another domain has: {listing(classes)}"
     for name, count in report.repeated.items():
         yield f"{name} has {count:,} exact repeats of its own images."
+    yield from (f"{name}: {words}" for name, words in report.value_ranges.items())
+    for reason in dict.fromkeys(report.ignored.values()):
+        yield from _some(f"Ignored {reason}", [path for path, why in report.ignored.items() if why == reason])
+    yield from _some("Unlabelled images, which a source does not train on", report.unlabelled_sources)
+    yield from _some("JPEGs that lack their end", report.cut_off)
     yield from _some("Unreadable files", report.unreadable)
     for title, pairs in (
         ("Images that are in two domains", report.shared),

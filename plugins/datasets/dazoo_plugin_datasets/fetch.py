@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pooch
 import requests
+from dazoo_plugin_readers.given import dataset_name
 
 from dazoo_core import DazooError
-from dazoo_core.data import dataset_name
 from dazoo_core.errors import listing, unknown_name
 from dazoo_core.files import locked
 from dazoo_core.interfaces import name_key

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_readers.given import dataset_name
 from numpy.typing import NDArray
 from PIL import Image
 
-from dazoo_core.data import dataset_name
 from dazoo_core.errors import unknown_name
 from dazoo_core.interfaces import name_key
 from dazoo_plugin_datasets import classes

@@ -8,9 +8,9 @@ import pytest
 from dazoo_plugin_datasets import SUMMARIES, classes, digits
 from dazoo_plugin_datasets.benchmarks import BENCHMARKS
 from dazoo_plugin_datasets.miniature import LAYOUTS, class_colour, write_miniature
+from dazoo_plugin_readers.given import dataset_name
 
 import dazoo_core
-import dazoo_core.data
 from dazoo_core import DazooError, load_dataset
 from dazoo_core.data import open_image
 
@@ -65,7 +65,7 @@ def test_names_and_domains_take_their_usual_spellings(data):
     for spelling in ("OfficeHome", "office_home"):
         dataset = load_dataset(f"{spelling}:{folder}")
         assert {dataset.domain(name).name for name in ("Rw", "r", "Real World")} == {"real_world"}
-    assert {dazoo_core.data.dataset_name(name) for name in ("visda", "VisDA-17", "VisDA-2017")} == {"visda2017"}
+    assert {dataset_name(name) for name in ("visda", "VisDA-17", "VisDA-2017")} == {"visda2017"}
     with pytest.raises(DazooError, match="Unknown dataset 'domainnet126'"):
         load_dataset(f"domainnet126:{folder}")
     with pytest.raises(DazooError, match="pacs:FOLDER"):

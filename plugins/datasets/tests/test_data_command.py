@@ -9,13 +9,16 @@ import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
 import pytest
 import requests
 from dazoo_plugin_datasets.benchmarks import BENCHMARKS
+from dazoo_plugin_datasets.check import check_data
 from dazoo_plugin_datasets.fetch import fetch
 from dazoo_plugin_datasets.miniature import write_miniature
+from PIL import Image
 
-from dazoo_core import DazooError, load_dataset
+from dazoo_core import DazooError, load_dataset, train
 
 
 @pytest.fixture
@@ -165,3 +168,36 @@ def test_check_finds_every_kind_of_fault(toy_folder, tmp_path, cli):
 
 def test_check_compares_a_benchmark_with_its_published_counts(tmp_path, cli):
     assert "published count is 1,670" in cli("data", "check", f"pacs:{write_miniature('pacs', tmp_path)}")[1]
+
+
+def test_check_names_everything_that_train_notes(toy_folder, quick, tmp_path, cli):
+    root = shutil.copytree(toy_folder, tmp_path / "Smith, J")
+    for copy in "red/checks/twice.png", "green/bars/leak.png", "red/no_label/0.png", "red/.old/0.png", "stray.png":
+        (root / copy).parent.mkdir(exist_ok=True)
+        shutil.copy(root / "red/bars/0.png", root / copy)
+    (root / "green/bars/notes\x1b[2J.txt").touch()
+    (root / "green/bars/empty.png").touch()
+    Image.effect_noise((64, 64), 40).save(cut := root / "red/bars/cut.jpg")
+    cut.write_bytes(cut.read_bytes()[:-40])
+    findings = train(**quick | {"data": root, "steps": 1}, skip_unreadable=True).inputs
+    assert {finding.kind for finding in findings} == {
+        "read", "ignored", "skipped", "cut off", "two classes", "left out", "overlap",
+    }  # fmt: skip
+    printed = cli("data", "check", root, "--source", "red", "--target", "green")[1]
+    names = [part for finding in findings for name in finding.names for part in name.split(" = ")]
+    assert [name for name in names if name not in printed] == []
+    assert "twice.png" in cli("data", "check", "--source", root / "red", "--target", root / "green")[1]
+
+
+def test_check_takes_images_from_python_and_keeps_classes_apart():
+    images = np.arange(3, dtype=np.uint8).reshape(3, 1, 1, 1).repeat(3, axis=3)
+    report = check_data(source=(images, ["A", "a", "A-"]), target=images[:1])
+    assert report.counts == {"source": {"A": 1, "A-": 1, "a": 1}, "target": {"(unlabelled)": 1}}
+    assert report.shared == [("source/0", "target/0")]
+
+
+def test_check_states_the_range_of_deep_images(tmp_path):
+    pytest.importorskip("dazoo_plugin_imaging")
+    (tmp_path / "thermal").mkdir()
+    Image.fromarray(np.linspace(280, 320, 64, dtype=np.float32).reshape(8, 8)).save(tmp_path / "thermal/0.tif")
+    assert check_data(tmp_path).value_ranges["thermal"].startswith("float32 values from 28")

@@ -1,21 +1,25 @@
 """What the benchmark itself does with target labels before a run: it hands over shots, or orders a stream."""
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.typing import NDArray
 
-from dazoo_core.data.samples import NO_LABEL, TEST, TRAIN, Samples
-from dazoo_core.data.store import Array
-from dazoo_core.errors import DazooError
+from dazoo_core import DazooError
+from dazoo_core.data import NO_LABEL, TEST, TRAIN, Samples, TaskData
 
+# MME's protocol, which later papers follow, gives one or three.
 USUAL_SHOTS = 3
 
 
-def move_shots(
-    source: Samples, target: Samples, classes: tuple[str, ...], shots: int, seed: int
-) -> tuple[Samples, Samples]:
+def with_shots(task: TaskData, shots: int | None, seed: int) -> TaskData:
     """Move labelled images of each class from each target domain to a further source domain.
 
     Copies of a shot leave the target with it, so that no label that is trained on is scored.
     """
+    source, target, classes, shots = task.source, task.target, task.classes, shots or USUAL_SHOTS
+    if not source.origins:  # a saved model is being scored
+        return task
     order = np.random.default_rng(seed).permutation(len(target))
     chosen = np.full(len(target), False)
     for number, domain in enumerate(target.origins):
@@ -42,10 +46,20 @@ def move_shots(
         labels=np.concatenate([source.labels, given.labels]),
         splits=np.concatenate([source.splits, np.full_like(given.splits, TRAIN)]),
     )
-    return joined, target[~np.isin(target.keys, given.keys)]
+    return replace(
+        task, source=joined, target=target[~np.isin(target.keys, given.keys)], shot_domains=len(target.origins)
+    )
 
 
-def stream_order(target: Samples, stream: str | None, seed: int) -> Array:
+def with_stream(task: TaskData, stream: str | None) -> TaskData:
+    """A stream is the target's images that are scored, and no others."""
+    target = task.target[task.target_parts()[1]]
+    if stream == "sorted" and (target.labels == NO_LABEL).any():
+        raise DazooError("--stream sorted needs every target image's class, and some have none. Drop --stream.")
+    return replace(task, target=target)
+
+
+def stream_order(target: Samples, stream: str | None, seed: int) -> NDArray[np.intp]:
     """The positions of the target's images in the order of their arrival."""
     random = np.random.default_rng(seed)
     shuffled = random.permutation(len(target))
