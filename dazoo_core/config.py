@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from dazoo_core.settings import Setting
-from dazoo_core.sizes import Size, check_patches, height_width, parse_size, size_text
+from dazoo_core.sizes import Size, height_width, parse_size, size_text
 
 __all__ = [
     "EXECUTION_OPTIONS",
@@ -34,7 +34,6 @@ __all__ = [
     "Tune",
     "UserPath",
     "Values",
-    "check_patches",
     "height_width",
     "parse_size",
     "paths_or_names",

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-from dazoo_core.errors import DazooError
-
 Size = int | tuple[int, int]
 _SMALLEST, _LARGEST = 8, 4096
 
@@ -26,12 +24,3 @@ def parse_size(value: Any) -> Size:
     if len(sides) not in (1, 2) or not all(_SMALLEST <= side <= _LARGEST for side in sides):
         raise ValueError(f"give one side or HEIGHTxWIDTH, such as 224 or 256x128, from {_SMALLEST} to {_LARGEST}")
     return sides[0] if sides[0] == sides[-1] else (sides[0], sides[1])
-
-
-def check_patches(backbone: str, size: Size, patch: int) -> None:
-    """Refuse a size that a backbone's patches do not divide, and name the nearest that they do."""
-    if (nearest := parse_size([max(1, round(side / patch)) * patch for side in height_width(size)])) != size:
-        raise DazooError(
-            f"{backbone} cuts images into patches of {patch} px, which {size_text(size)} is no multiple of. "
-            f"Use --size {size_text(nearest)}."
-        )

@@ -25,7 +25,7 @@ def main() -> None:
         if (specs := installed[f"dazoo-plugin-{folder}"].offers[kind])
     ]
     lines += [f"{folder}.requires = {json.dumps(others)}\n" for folder in folders if (others := _required(folder))]
-    (ROOT / "dazoo_core/plugins/first_party.toml").write_text(f"{HEADER}\n{''.join(lines)}", "utf-8")
+    (ROOT / "bundled/dazoo_plugin_info/first_party.toml").write_text(f"{HEADER}\n{''.join(lines)}", "utf-8")
 
     extra = "".join(f'    "dazoo-plugin-{folder}",\n' for folder in folders)
     project = ROOT / "pyproject.toml"

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 from dazoo_plugin_info.cache import cache_info, clear_cache
+from dazoo_plugin_predict.features import backbone_features
 
 import dazoo_core
 import dazoo_core.data
@@ -16,7 +17,7 @@ import dazoo_core.run
 from dazoo_core import DazooError, read_domain
 from dazoo_core.data import index, store
 from dazoo_core.data.store import KEY, Store
-from dazoo_core.run import Workspace, backbone_features
+from dazoo_core.run import Workspace
 from dazoo_core.testing import first_difference
 
 

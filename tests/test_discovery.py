@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from dazoo_plugin_info.directory import first_party
 
 from dazoo_core import DazooError, use_plugin_file
 from dazoo_core.plugins import extensions
-from dazoo_core.plugins.registry import KINDS, PLUGIN_FILES, Registry, first_party, registry
+from dazoo_core.plugins.registry import KINDS, PLUGIN_FILES, registry
 
 OFFER = """
 from dazoo_core import MethodSpec, hookimpl
@@ -83,9 +84,10 @@ def test_two_claims_to_one_name_are_reported_by_distribution(dazoo_with):
     assert "In one-dist, the method 'twin' is also claimed by two-dist" in dazoo_with(plugins, "list", "plugins").stderr
 
 
-def test_a_missing_first_party_method_says_what_to_install():
+def test_a_missing_first_party_method_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(registry(), "plugins", [plugin for plugin in registry().plugins if plugin.name != "mcc"])
     with pytest.raises(DazooError, match=r"dazoo-plugin-mcc, which is not installed.*pip install \. \./plugins/mcc"):
-        Registry().find("methods", "mcc")
+        registry().find("methods", "mcc")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -110,7 +112,7 @@ def test_a_file_is_a_plugin(cli, toy_folder, tmp_path, own_plugin_files):
 
 
 def test_an_extension_comes_from_its_plugin_or_says_what_to_install(tmp_path, own_plugin_files, monkeypatch):
-    monkeypatch.setattr("dazoo_core.plugins.registry.first_party", lambda kind: {"elsewhere": "absent"})
+    monkeypatch.setattr("dazoo_plugin_info.directory._directory", lambda: {"absent": {"extensions": ["elsewhere"]}})
     (tmp_path / "supplier.py").write_text(
         "from dazoo_core import hookimpl\n"
         "from dazoo_core.plugins import ExtensionSpec\n"
@@ -126,3 +128,10 @@ def test_an_extension_comes_from_its_plugin_or_says_what_to_install(tmp_path, ow
 def test_a_plugin_may_import_what_another_supplies(dazoo_with):
     plugins = {"a_early": "from dazoo_core import available\n" + OFFER.format(name="early")}
     assert "early" in dazoo_with(plugins, "list", "methods").stdout
+
+
+def test_a_variable_picks_the_plugins_that_load(dazoo_with, monkeypatch):
+    monkeypatch.setenv("DAZOO_PLUGINS", "Dann, mcc")
+    listed = json.loads(dazoo_with({}, "list", "methods", "--json").stdout)
+    assert [method["name"] for method in listed] == ["dann", "mcc", "source-only"]
+    assert "the plugin cdan, which DAZOO_PLUGINS leaves out" in dazoo_with({}, "info", "cdan").stderr

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+from dazoo_plugin_predict.features import backbone_features
 from PIL import Image
 from torch import nn
 
@@ -13,7 +14,6 @@ from dazoo_core import Backbone, Dataset, DazooError, Domain, evaluate, load, pr
 from dazoo_core.data import Preprocessing
 from dazoo_core.data import samples as decoding
 from dazoo_core.data.augment import _sampled
-from dazoo_core.run import backbone_features
 from dazoo_core.training.devices import choose_device, tuned_for
 
 

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
+from dazoo_plugin_info.directory import first_party
 
 import dazoo_core
-from dazoo_core.plugins.registry import ONLY_PLUGINS, first_party, registry
+from dazoo_core.plugins.registry import ONLY_PLUGINS, registry
 
 CORE = Path(dazoo_core.__file__).parent
 SOURCES = sorted([*CORE.rglob("*.py"), *CORE.rglob("*.pyi")])

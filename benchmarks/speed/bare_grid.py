@@ -9,10 +9,10 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from dazoo_plugin_predict.features import backbone_features
 from torch import Tensor, nn
 
 import dazoo_core
-import dazoo_core.run
 from dazoo_core import Batch, Encoder, Task
 from dazoo_core.interfaces import LabelledRows, Rows
 from dazoo_core.plugins.registry import registry
@@ -27,7 +27,7 @@ def bare_grid(data: str, backbone: str, methods: list[str], seeds: int) -> dict[
         assert domain.labels
         classes = sorted(set(map(str, domain.labels)))
         labels = torch.tensor([classes.index(str(label)) for label in domain.labels])
-        domains.append((torch.from_numpy(dazoo_core.run.backbone_features(backbone, domain)), labels))
+        domains.append((torch.from_numpy(backbone_features(backbone, domain)), labels))
     pairs = list(itertools.permutations(domains, 2))
 
     def trial(threads: int) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
+from dazoo_plugin_predict.features import backbone_features
 from PIL import Image
 from torch.utils.data import DataLoader
 from torchvision import transforms
@@ -47,7 +48,7 @@ def plain_evaluation(folder: str, backbone: str, size: int) -> float:
 
 def fill_cache(data: str, backbone: str) -> float:
     """Listing, hashing, decoding and the frozen trunk."""
-    features, workspace = dazoo_core.run.backbone_features, dazoo_core.run.Workspace()
+    features, workspace = backbone_features, dazoo_core.run.Workspace()
     started = time.perf_counter()
     for domain in dazoo_core.load_dataset(data).domains:
         features(backbone, domain, workspace=workspace)

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from dazoo_core import Backbone, BackboneRequest
-from dazoo_core.config import check_patches, height_width, parse_size, size_text
+from dazoo_core.config import height_width, parse_size, size_text
 from dazoo_core.errors import DazooError, unknown_name
 from dazoo_plugin_backbones.cutting import layers_before
+from dazoo_plugin_backbones.patches import check_patches
 from dazoo_plugin_backbones.weights import load_weights
 
 _STAGE_CONTAINERS = ("stages", "blocks", "layers")

@@ -7,6 +7,6 @@ from dazoo_core.plugins import ExtensionSpec
 @hookimpl
 def dazoo_extensions() -> list[ExtensionSpec]:
     return [
-        ExtensionSpec("summarise_images", f"{__name__}.note:summarise_images", "What a run stores to notice drift"),
+        ExtensionSpec("summarise_run", f"{__name__}.runs:summarise_run", "What a run stores to notice drift"),
         ExtensionSpec("note_drift", f"{__name__}.note:note_drift", "What predict says of images that have drifted"),
     ]

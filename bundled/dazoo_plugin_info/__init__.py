@@ -19,4 +19,6 @@ def dazoo_extensions() -> list[ExtensionSpec]:
         ExtensionSpec("available", f"{__name__}.catalogue:available", "What dazoo list shows"),
         ExtensionSpec("describe", f"{__name__}.facts:describe", "The facts that dazoo info shows"),
         ExtensionSpec("completed_text", f"{__name__}.completion:Completed", "An option's type that a shell completes"),
+        ExtensionSpec("first_party", f"{__name__}.directory:first_party", "What the project's plugins offer"),
+        ExtensionSpec("explain_missing", f"{__name__}.directory:explain_missing", "Say what to install"),
     ]

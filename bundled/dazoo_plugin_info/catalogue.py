@@ -5,7 +5,8 @@ from typing import Any
 
 from dazoo_core.errors import unknown_name
 from dazoo_core.plugins import optional_extension
-from dazoo_core.plugins.registry import Kind, Plugin, first_party, registry
+from dazoo_core.plugins.registry import Kind, Plugin, registry
+from dazoo_plugin_info.directory import clashes, first_party
 
 LISTS = ("methods", "backbones", "datasets", "metrics", "launchers", "loggers", "plugins")
 
@@ -56,7 +57,7 @@ def _checked_against(method: dict[str, Any]) -> str:
 
 
 def _state(plugin: Plugin) -> str:
-    return plugin.error or "; ".join(registry().clashes(plugin)) or "ok"
+    return plugin.error or "; ".join(clashes(plugin)) or "ok"
 
 
 def _summary(spec: Any, plugin: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from rich.console import Console
 from dazoo_core.commands import output, print_json
 from dazoo_core.plugins.registry import registry
 from dazoo_plugin_info.catalogue import LISTS, available, not_installed
+from dazoo_plugin_info.directory import clashes
 from dazoo_plugin_info.tables import text_table
 
 
@@ -31,5 +32,5 @@ def list_command(kind: str, as_json: bool) -> None:
     for plugin in registry().plugins:
         if plugin.error:
             click.echo(f"The plugin {plugin.distribution} was left out: {plugin.error}", err=True)
-        for clash in registry().clashes(plugin):
+        for clash in clashes(plugin):
             click.echo(f"In {plugin.distribution}, {clash}. Uninstall one of them.", err=True)

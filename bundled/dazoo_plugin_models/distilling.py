@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_predict.model import Model
 from pydantic import BaseModel
 
 import dazoo_core
-from dazoo_core import Dataset, DazooError, Domain, Model
+from dazoo_core import Dataset, DazooError, Domain
 from dazoo_core.config import Size
 from dazoo_core.data import as_domain, content_keys
 from dazoo_core.errors import listing

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from dazoo_plugin_predict.model import Model, load
 from PIL import Image
 from torch import Tensor
 
-from dazoo_core import Backbone, DazooError, Method, Model, Task, load
+from dazoo_core import Backbone, DazooError, Method, Task
 from dazoo_core.config import Size, height_width
 from dazoo_core.data import Preprocessing
 from dazoo_core.nn import load_tensors

@@ -4,9 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from dazoo_plugin_drift.note import summarise_images
+from dazoo_plugin_predict.model import Prediction
 from torch import Tensor
 
-from dazoo_core import DazooError, Domain, Method, Prediction, Result
+from dazoo_core import DazooError, Domain, Method, Result
 from dazoo_core.data import Preprocessing
 from dazoo_core.files import checksum, digest, hold_folder, write_csv
 from dazoo_core.interfaces import LAST

@@ -18,4 +18,6 @@ def dazoo_extensions() -> list[ExtensionSpec]:
         ExtensionSpec("gather_objects", f"{__name__}.group:gather_objects", "Every process's value"),
         ExtensionSpec("highest_numbers", f"{__name__}.group:highest_numbers", "The maxima over all processes"),
         ExtensionSpec("averaged_gradients", f"{__name__}.gradients:averaged_gradients", "Average a backward pass"),
+        ExtensionSpec("gather_rows", f"{__name__}.gradients:gather_rows", "The whole batch from its shares"),
+        ExtensionSpec("check_agreement", f"{__name__}.group:check_agreement", "Compare the processes' plans"),
     ]

@@ -1,4 +1,4 @@
-"""Averaging gradients over the processes of one run.
+"""Gathering features and averaging gradients over the processes of one run.
 
 Gradients are averaged here, for each update, and not by the DDP wrapper: that leaves processes with
 different weights when a step has several backward passes or calls a network by parts.
@@ -12,7 +12,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from dazoo_core.nn import world_size
+from dazoo_core.nn import rank, world_size
 
 _BUCKET_BYTES = 25 * 2**20  # the size that torch's DDP has settled on
 
@@ -53,3 +53,24 @@ def averaged_gradients(weights: Sequence[Tensor]) -> Iterator[None]:
         work.wait()
         for gradient, part in zip(gradients, flat.split([g.numel() for g in gradients]), strict=True):
             gradient.copy_(part.view(gradient.shape))
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        rows = rows.contiguous()
+        shares = [torch.empty_like(rows) for _ in range(world_size())]
+        dist.all_gather(shares, rows)
+        return torch.stack(shares, dim=1).flatten(0, 1)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        # Every process used these rows. Summing here, then averaging over processes, is exact.
+        gradient = gradient.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(gradient)
+        return gradient[rank() :: world_size()]
+
+
+def gather_rows(rows: Tensor) -> Tensor:
+    """The whole batch, in order and with gradient, from each process's share."""
+    return _Gather.apply(rows)

@@ -12,7 +12,9 @@ import torch
 import torch.distributed as dist
 
 from dazoo_core import DazooError
+from dazoo_core.errors import listing
 from dazoo_core.nn import world_size
+from dazoo_core.records import Identity
 from dazoo_core.training import under_torchrun
 
 # One process may fill a cache for hours while the others wait. A dead one closes its sockets, which shows at once.
@@ -74,3 +76,14 @@ def highest_numbers(numbers: Sequence[int]) -> list[int]:
     tensor = torch.tensor(numbers)
     dist.all_reduce(tensor, dist.ReduceOp.MAX, _host_group)
     return tensor.tolist()
+
+
+def check_agreement(identity: Identity) -> None:
+    """Refuse to go on unless every process has planned the same run."""
+    first, *others = gather_objects(identity)
+    for number, other in enumerate(others, 1):
+        if differences := other.differences(first):
+            raise DazooError(
+                f"Rank {number} was given another run than rank 0 ({listing(differences, 5)}). "
+                "Use the same command, data and code on every machine."
+            )

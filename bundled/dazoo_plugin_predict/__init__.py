@@ -1,4 +1,4 @@
-"""`dazoo predict` and `dazoo eval`: a saved model on new images."""
+"""Using a saved model: `load`, `dazoo predict`, `dazoo eval` and `--start`. Also a frozen backbone's features."""
 
 from dazoo_core import CommandSpec, hookimpl
 from dazoo_core.plugins import ExtensionSpec
@@ -17,4 +17,9 @@ def dazoo_extensions() -> list[ExtensionSpec]:
     return [
         ExtensionSpec("predict", f"{__name__}.prediction:predict", "A saved model's answers"),
         ExtensionSpec("evaluate", f"{__name__}.prediction:evaluate", "A saved model's scores"),
+        ExtensionSpec("load", f"{__name__}.model:load", "Load a saved model"),
+        ExtensionSpec("Model", f"{__name__}.model:Model", "What load returns"),
+        ExtensionSpec("Prediction", f"{__name__}.model:Prediction", "What predict returns"),
+        ExtensionSpec("saved_options", f"{__name__}.starting:saved_options", "What --start fixes"),
+        ExtensionSpec("take_saved_weights", f"{__name__}.starting:take_saved_weights", "Go on from a saved model"),
     ]

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from dazoo_core import Domain, Method, Model, Outputs, load
+from dazoo_core import Domain, Method, Outputs
 from dazoo_core.data import Images, Pipeline, Samples, as_domain
 from dazoo_core.run import Workspace, choose_device
 from dazoo_core.training import choose_precision, decide, place, sweep, tuned_for
+from dazoo_plugin_predict.model import Model, load
 
 
 def run_features(

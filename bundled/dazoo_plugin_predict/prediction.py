@@ -9,13 +9,14 @@ import numpy as np
 from dazoo_plugin_readers.given import read_images, read_unlabelled
 from dazoo_plugin_readers.survey import say_ignored
 
-from dazoo_core import DazooError, Model, Prediction, RunConfig, load, load_dataset
+from dazoo_core import DazooError, RunConfig, load_dataset
 from dazoo_core.data import NO_LABEL, Samples, absolute, readable, resolve_task, verified_keys
 from dazoo_core.files import check_outputs, claimed_outputs, write_csv
 from dazoo_core.interfaces import strided
 from dazoo_core.plugins import extension, has_extension
 from dazoo_core.records import Scores
 from dazoo_core.training import labelled_metrics, score
+from dazoo_plugin_predict.model import Model, Prediction, load
 from dazoo_plugin_predict.outputs import model_outputs
 
 _DRIFT_IMAGES = 4096  # the features of more would take memory, and say no more about drift

@@ -3,9 +3,11 @@
 import timeit
 from typing import Any, NamedTuple
 
+from dazoo_plugin_predict.features import FrozenBackbone
+
 from dazoo_core.config import Size
 from dazoo_core.nn import probe_images
-from dazoo_core.run import FrozenBackbone, Workspace
+from dazoo_core.run import Workspace
 from dazoo_core.training import tuned_for
 
 

@@ -4,9 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from dazoo_plugin_info.directory import first_party
+
 from dazoo_core import DazooError
 from dazoo_core.errors import listing, unknown_name
-from dazoo_core.plugins.registry import first_party, registry
+from dazoo_core.plugins.registry import registry
 
 
 def data_folders(written: Sequence[str], given: str | Sequence[str], study: Path) -> dict[str, str | None]:

@@ -10,7 +10,7 @@ from click.shell_completion import CompletionItem
 from dazoo_core.errors import explain, printable
 from dazoo_core.host import take_over_process
 from dazoo_core.plugins.extensions import extension, has_extension
-from dazoo_core.plugins.registry import first_party, registry
+from dazoo_core.plugins.registry import registry
 from dazoo_core.plugins.specs import CommandSpec
 
 _CORE_COMMANDS = [
@@ -59,7 +59,8 @@ class _Commands(click.Group):
         for spec in _CORE_COMMANDS:
             if spec.name == cmd_name:
                 return _adopted(spec.load())
-        if cmd_name in self._specs() or cmd_name in first_party("commands"):
+        installable = extension("first_party")("commands") if has_extension("first_party") else ()
+        if cmd_name in self._specs() or cmd_name in installable:
             return _adopted(registry().find("commands", cmd_name)[0].load())
         return None
 

@@ -52,15 +52,6 @@ class MethodConfig(Options):
     )
 
 
-class AdversarialConfig(MethodConfig):
-    """The options of a method with a domain discriminator."""
-
-    head_defaults = {"discriminator": 256}
-
-    weight: float = Field(default=1.0, ge=0, description="The weight of the domain loss.")
-    discriminator: int = Field(default=1024, gt=0, description="The width of the discriminator's two hidden layers.")
-
-
 @dataclass(frozen=True)
 class Needs:
     """What a method needs. It gets only this, and a run that cannot give it is not applicable."""

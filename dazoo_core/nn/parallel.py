@@ -6,11 +6,11 @@ shares gives a share of the concatenation, so source and target can take one for
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-import torch
 import torch.distributed as dist
 from torch import Tensor
+
+from dazoo_core.plugins.extensions import extension
 
 _sharded = False
 
@@ -36,25 +36,9 @@ def sharded_batches(active: bool = True) -> Iterator[None]:
         _sharded = before
 
 
-class _Gather(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor) -> Tensor:
-        rows = rows.contiguous()
-        shares = [torch.empty_like(rows) for _ in range(world_size())]
-        dist.all_gather(shares, rows)
-        return torch.stack(shares, dim=1).flatten(0, 1)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        # Every process used these rows. Summing here, then averaging over processes, is exact.
-        gradient = gradient.clone(memory_format=torch.contiguous_format)
-        dist.all_reduce(gradient)
-        return gradient[rank() :: world_size()]
-
-
 def gather(rows: Tensor) -> Tensor:
     """The whole batch, in order and with gradient, from each process's share."""
-    return _Gather.apply(rows) if _sharded else rows
+    return extension("gather_rows")(rows) if _sharded else rows
 
 
 def share(rows: Tensor) -> Tensor:

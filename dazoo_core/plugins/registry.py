@@ -3,10 +3,9 @@
 import functools
 import importlib
 import os
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,7 +16,7 @@ from dazoo_core.errors import DazooError, explain, unknown_name
 from dazoo_core.plugins import hooks
 from dazoo_core.plugins.specs import Spec
 
-__all__ = ["API_VERSION", "KINDS", "PLUGIN_FILES", "Kind", "Plugin", "first_party", "registry"]
+__all__ = ["API_VERSION", "KINDS", "ONLY_PLUGINS", "PLUGIN_FILES", "Kind", "Plugin", "registry", "singular"]
 
 Kind = str
 KINDS = tuple(name.removeprefix("dazoo_") for name in vars(hooks) if name.startswith("dazoo_"))
@@ -30,7 +29,10 @@ PLUGIN_FILES = "DAZOO_PLUGIN_FILES"
 """The environment variable that lists single-file plugins, so that worker processes load them too."""
 
 ONLY_PLUGINS = "DAZOO_PLUGINS"
-"""The environment variable that, if set, names the only installed plugins to load. `builtins` is the core alone."""
+"""The environment variable that, if set, names the only plugins to load beside the bundled ones.
+
+The value `builtins` leaves those out too: it is the core alone.
+"""
 
 
 @dataclass
@@ -102,51 +104,22 @@ class Registry:
         found = [pair for pair in self.offers(kind) if pair[0].name.casefold() == name.casefold()]
         if len(found) > 1:
             owners = " and ".join(plugin.distribution for _, plugin in found)
-            raise DazooError(f"The {_singular(kind)} {name!r} is claimed by {owners}. Uninstall one of them.")
+            raise DazooError(f"The {singular(kind)} {name!r} is claimed by {owners}. Uninstall one of them.")
         if not found:
             raise self._missing(kind, name)
         return found[0]
 
-    def clashes(self, plugin: Plugin) -> list[str]:
-        """A sentence for each of a plugin's names that another one claims too."""
-        return [
-            f"the {_singular(kind)} {spec.name!r} is also claimed by {other.distribution}"
-            for kind, offered in plugin.offers.items()
-            for spec, other in self.offers(kind)
-            if other is not plugin and spec.name.casefold() in {mine.name.casefold() for mine in offered}
-        ]
-
     def _missing(self, kind: Kind, name: str) -> DazooError:
-        folder = first_party(kind).get(name.casefold())
-        for plugin in self.plugins:
-            if plugin.error and plugin.name in (name, folder):
-                return DazooError(f"{plugin.distribution} cannot load ({plugin.error}). Upgrade or repair it.")
+        if "explain_missing" in self.names("extensions"):
+            return self.find("extensions", "explain_missing")[0].load()(kind, name)
         if only := os.environ.get(ONLY_PLUGINS):
-            return DazooError(f"No plugin in {ONLY_PLUGINS}={only} has the {_singular(kind)} {name!r}. Unset it.")
-        if folder:
-            # Those that it builds on are named too, or pip would look for them on an index.
-            paths = " ".join(
-                f"./plugins/{each}" for each in (folder, *_directory().get(folder, {}).get("requires", ()))
-            )
-            subject = "This feature" if kind == "extensions" else f"The {_singular(kind)} {name!r}"
-            return DazooError(
-                f"{subject} is in dazoo-plugin-{folder}, which is not installed. "
-                f"In a clone of dazoo, run: pip install . {paths}"
-            )
-        return unknown_name(_singular(kind), name, self.names(kind))
+            return DazooError(f"No plugin in {ONLY_PLUGINS}={only} has the {singular(kind)} {name!r}. Unset it.")
+        return unknown_name(singular(kind), name, self.names(kind))
 
 
-def _singular(kind: Kind) -> str:
-    return kind.removesuffix("s").replace("_", " ")
-
-
-def first_party(kind: Kind) -> dict[str, str]:
-    """The first-party plugin that offers each name, installed or not."""
-    return {name: plugin for plugin, offers in _directory().items() for name in offers.get(kind, ())}
-
-
-def _directory() -> dict[str, dict[str, list[str]]]:
-    return tomllib.loads(resources.files(__package__).joinpath("first_party.toml").read_text("utf-8"))
+def singular(kind: Kind) -> str:
+    """What one offer of a kind is called, such as `method`."""
+    return kind.removesuffix("s")
 
 
 _discovering: list[Registry] = []
@@ -167,11 +140,11 @@ def registry() -> Registry:
 
 def _discover(found: Registry) -> None:
     only = os.environ.get(ONLY_PLUGINS, "").lower().replace(",", " ").split()
-    needed = ["identity"] if set(only) - {"builtins"} else []  # it notices an edit to another plugin's code
     plugins = []
     for point in metadata.entry_points(group="dazoo"):
         about = point.dist.metadata if point.dist else {"Name": point.name, "Version": ""}
-        if not only or point.name.lower() in ("builtins", *only, *needed):
+        is_bundled = about["Name"] == "dazoo" and only != ["builtins"]
+        if not only or is_bundled or point.name.lower() in ("builtins", *only):
             plugins.append((Plugin(point.name, about["Name"], about["Version"]), point.module))
     # Those that come with the core load first, since any other may build on them.
     for plugin, module in sorted(plugins, key=lambda pair: (pair[0].distribution != "dazoo", pair[0].name)):

@@ -1,16 +1,16 @@
 # The public names of `dazoo_core.run`, each imported on first use.
 from .backbones import SplitBackbone as SplitBackbone
+from .backbones import backbone_column as backbone_column
 from .backbones import backbone_label as backbone_label
 from .backbones import build_backbone as build_backbone
 from .backbones import split_backbone as split_backbone
-from .features import FrozenBackbone as FrozenBackbone
-from .features import backbone_features as backbone_features
 from .methods import DEFAULT_VARIANT as DEFAULT_VARIANT
 from .methods import MethodChoice as MethodChoice
 from .methods import choose_method as choose_method
 from .methods import method_class as method_class
 from .methods import method_name as method_name
 from .methods import method_needs as method_needs
+from .model import MODEL_FORMAT as MODEL_FORMAT
 from .model import answers as answers
 from .model import save_model as save_model
 from .plan import Plan as Plan

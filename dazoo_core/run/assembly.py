@@ -10,12 +10,11 @@ from dazoo_core.data.feed import Feed, Images, ViewTables
 from dazoo_core.data.inputs import PLAIN
 from dazoo_core.data.samples import Samples
 from dazoo_core.data.store import Array
-from dazoo_core.errors import DazooError, NotApplicableError, listing
+from dazoo_core.errors import DazooError, NotApplicableError
 from dazoo_core.interfaces.backbone import Encoder
 from dazoo_core.interfaces.method import Method, Task, View
 from dazoo_core.interfaces.step import Stage
 from dazoo_core.nn.parallel import world_size
-from dazoo_core.nn.state import load_state
 from dazoo_core.plugins.extensions import extension, optional_extension
 from dazoo_core.run.backbones import split_backbone
 from dazoo_core.run.plan import Plan
@@ -24,8 +23,6 @@ from dazoo_core.training.context import Feeds
 from dazoo_core.training.devices import choose_precision, place
 from dazoo_core.training.scoring import labelled_metrics
 from dazoo_core.training.selection import ORACLE, Selector, label_free_rules
-
-_CLASSIFIER_PARTS = ("backbone.", "neck.", "head.")
 
 
 def build_feeds(plan: Plan, workspace: Workspace) -> Feeds:
@@ -99,7 +96,8 @@ def build_method(plan: Plan, workspace: Workspace, device: torch.device) -> Meth
     task = Task(config.setting, data.classes, *counts, plan.size, config.tune)
     method = plan.method.cls(encoder, task, plan.method.config)
     if config.start:
-        _take_saved_weights(method, plan, workspace)
+        usable_stages(plan, method)  # a method that needs the source is not applicable, whatever its layers
+        extension("take_saved_weights")(method, plan, workspace)
     elif config.head_init:
         extension("start_head")(method, plan.method.name, extension("class_embeddings")(config, workspace))
     place(method, device, precision.dtype)
@@ -131,18 +129,3 @@ def _fresh_encoder(plan: Plan, workspace: Workspace) -> Encoder:
         # Not the run's own seed, or new layers would repeat the backbone's first random numbers.
         return split_backbone(config.backbone, "all", config.size, config.weights, config.seed + 2**31).encoder
     return copy.deepcopy(backbone.encoder)
-
-
-def _take_saved_weights(method: Method, plan: Plan, workspace: Workspace) -> None:
-    usable_stages(plan, method)
-    start = workspace.start(plan.config).method
-    saved, fresh = start.state_dict(), method.state_dict()
-    keys = sorted(key for key in saved.keys() | fresh.keys() if key.startswith(_CLASSIFIER_PARTS))
-    misfits = [key for key in keys if key not in saved or key not in fresh or saved[key].shape != fresh[key].shape]
-    misfits += [name for name in ("embed", "classify") if getattr(type(start), name) != getattr(type(method), name)]
-    if misfits:
-        raise DazooError(
-            f"The saved model does not have the layers of {plan.method.name} ({listing(misfits, 3)}). "
-            "Start from a run with the standard neck and head, such as source-only."
-        )
-    load_state(method, {key: saved[key] for key in keys}, strict=False)

@@ -3,8 +3,7 @@
 import gc
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import torch
@@ -12,9 +11,7 @@ import torch
 from dazoo_core.config import RunConfig
 from dazoo_core.errors import DazooError
 from dazoo_core.files import digest, whole_file, written_together
-from dazoo_core.interfaces.metric import Outputs, strided
 from dazoo_core.nn.parallel import rank, sharded_batches
-from dazoo_core.nn.state import State
 from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.records import RunFolder
 from dazoo_core.run.assembly import build_feeds, build_method, build_selector, target_images, usable_stages
@@ -25,14 +22,11 @@ from dazoo_core.run.workspace import Workspace
 from dazoo_core.sizes import height_width
 from dazoo_core.training.devices import choose_device, cpu_threads, seeded, tuned_for
 from dazoo_core.training.distributed import from_every_process, on_first_process
-from dazoo_core.training.evaluation import sweep
 from dazoo_core.training.selection import Selector
 from dazoo_core.training.trainer import Course, Trainer
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
-_GRAPHS_FOR_A_RUN = 32  # one for each mode, batch size and set of trainable weights
 _LARGE_BATCH_PIXELS = 2**19
-_SUMMARISED_SOURCE_IMAGES = 512  # they take a pass of their own, and this many fix a domain's mean well enough
 
 
 def training_threads(config: RunConfig) -> int | None:
@@ -53,16 +47,10 @@ def execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None = N
     first = plans[0]
     device = choose_device(first.config.device)
     large = first.config.tune == "all" and first.batch * math.prod(height_width(first.size)) >= _LARGE_BATCH_PIXELS
-    with _working_on(device, large), _room_to_compile() if first.config.compile else nullcontext():
+    with _working_on(device, large), extension("room_to_compile")() if first.config.compile else nullcontext():
         _execute(plans, workspace, trunks, device)
     if first.config.grad_checkpointing or first.config.compile:
         gc.collect()  # such layers refer to themselves, so a grid would pile up every cell's weights
-
-
-def _room_to_compile() -> AbstractContextManager[object]:
-    """torch counts the graphs of all backbones against one limit of 8, and past it runs uncompiled."""
-    limit = torch._dynamo.utils.counters["stats"]["unique_graphs"] + _GRAPHS_FOR_A_RUN
-    return torch._dynamo.config.patch(recompile_limit=limit, accumulated_recompile_limit=limit)
 
 
 @contextmanager
@@ -109,7 +97,7 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
         def finish(plan: Plan, selector: Selector) -> None:
             outputs = selector.conclude(method)
             _save_pictures(trainer, plan.config.out)
-            summary = _summary(plan, trainer, outputs) if has_extension("summarise_images") else {}
+            summary = extension("summarise_run")(plan, trainer, outputs) if has_extension("summarise_run") else {}
 
             def save() -> None:
                 backbone, pipeline = workspace.backbone(config), workspace.pipeline(config, plan.side)
@@ -128,17 +116,6 @@ def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, d
                 finish(plan, selector)
     if rank() == 0:
         trainer.checkpoint.path.unlink(missing_ok=True)
-
-
-def _summary(plan: Plan, trainer: Trainer, target: Outputs) -> State:
-    """Statistics of the target if the method adapted to it, and otherwise of the source."""
-    if plan.needs.target:
-        return extension("summarise_images")(target.features, target.probabilities, plan.task.target.domains)
-    if not (feed := trainer.feeds.validation or trainer.feeds.source):
-        return {}
-    rows = strided(len(feed.plain), _SUMMARISED_SOURCE_IMAGES).numpy()
-    features, logits = sweep(trainer.method, replace(feed.plain, positions=feed.plain.positions[rows]))
-    return extension("summarise_images")(features, logits, feed.domains[rows])
 
 
 def _fingerprint(plan: Plan) -> str:

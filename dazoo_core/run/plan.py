@@ -118,7 +118,7 @@ def default_steps(config: RunConfig, method: MethodChoice, task: TaskData) -> in
 
 def make_plan(config: RunConfig, workspace: Workspace) -> Plan:
     """Check everything, the cheapest first. Raises `NotApplicableError` if the method cannot act here."""
-    config, inherited = _from_saved_run(config, workspace) if config.start else (config, {})
+    config, inherited = extension("saved_options")(config, workspace) if config.start else (config, {})
     if method_class(config.method)[0].needs.class_embeddings and not config.head_init:
         config = config.model_copy(update={"head_init": "text"})
     method = extension("without_neck")(config) if config.head_init else choose_method(config, inherited)
@@ -163,18 +163,6 @@ def training_key(plan: Plan) -> str:
     """Equal for runs that train the same weights, as source-only does for every target."""
     shared = plan.identity if plan.needs.target else plan.identity.without(TARGET_DATA)
     return digest(shared.options, shared.hashes, plan.key.variant)
-
-
-def _from_saved_run(config: RunConfig, workspace: Workspace) -> tuple[RunConfig, dict[str, Any]]:
-    if config.source:
-        raise DazooError("A run that starts from a saved one reads no source data. Drop --source.")
-    model = workspace.start(config)
-    saved = {"backbone": model.backbone.name, "tune": model.method.task.tune, "size": model.size}
-    saved |= {"fit": model.preprocessing.fit, "bands": model.preprocessing.bands}
-    for key in config.model_fields_set & saved.keys():
-        if getattr(config, key) != saved[key]:
-            raise DazooError(f"The saved run has --{key} {saved[key]}, which cannot change. Drop that option.")
-    return config.model_copy(update=saved), {"neck": model.method.config.neck}
 
 
 def _describe(config: RunConfig, method: MethodChoice, backbone: str, dataset: Dataset) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from dazoo_core.run.execution import execute
 from dazoo_core.run.plan import Plan, make_plan, with_former_length
 from dazoo_core.run.workspace import Workspace
 from dazoo_core.training.devices import choose_device
-from dazoo_core.training.distributed import from_every_process, on_first_process, under_torchrun
+from dazoo_core.training.distributed import on_first_process, under_torchrun
 from dazoo_core.training.interrupts import interruptible
 
 
@@ -54,7 +54,8 @@ def _train(config: RunConfig, workspace: Workspace) -> Result:
         plan = make_plan(
             with_former_length(config) if on_first_process(folder.began_in_format_1) else config, workspace
         )
-        _check_agreement(plan)
+        if world_size() > 1:
+            extension("check_agreement")(plan.identity)
         if plan.record.inputs:
             extension("say_findings")(plan.record.inputs)
 
@@ -65,16 +66,6 @@ def _train(config: RunConfig, workspace: Workspace) -> Result:
         if not on_first_process(claim):
             execute([plan], workspace)
         return on_first_process(lambda: read_result(config.out))
-
-
-def _check_agreement(plan: Plan) -> None:
-    first, *others = from_every_process(plan.identity)
-    for number, other in enumerate(others, 1):
-        if differences := other.differences(first):
-            raise DazooError(
-                f"Rank {number} was given another run than rank 0 ({listing(differences, 5)}). "
-                "Use the same command, data and code on every machine."
-            )
 
 
 def _claim(folder: RunFolder, plan: Plan) -> bool:

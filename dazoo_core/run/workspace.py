@@ -15,8 +15,8 @@ from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import TaskData, resolve_task
 from dazoo_core.interfaces.augmentation import Augmentation
 from dazoo_core.interfaces.dataset import Dataset, Domain
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.run.backbones import SplitBackbone, split_backbone
-from dazoo_core.run.model import Model, load
 from dazoo_core.sizes import Size
 from dazoo_core.training.devices import choose_device as choose_device
 from dazoo_core.training.devices import choose_precision
@@ -67,11 +67,9 @@ class Workspace:
         given = dataset, config, self.keys, classes, self.readable
         return self.remembered("task", (key, draw, config.skip_unreadable), lambda: resolve_task(*given))
 
-    def start(self, config: SharedConfig) -> Model:
-        """The saved model that the run starts from."""
-        path = config.start
-        assert path is not None
-        return self.remembered("start", config.start, lambda: load(path))
+    def start(self, config: SharedConfig) -> Any:
+        """The saved `Model` that the run starts from."""
+        return self.remembered("start", config.start, lambda: extension("load")(config.start))
 
     def backbone(self, config: RunConfig) -> SplitBackbone:
         """The run's backbone, cut for its tune mode."""

@@ -3,6 +3,7 @@ from .devices import choose_precision as choose_precision
 from .devices import cpu_abilities as cpu_abilities
 from .devices import place as place
 from .devices import product_precision as product_precision
+from .devices import seeded as seeded
 from .devices import tuned_for as tuned_for
 from .distributed import under_torchrun as under_torchrun
 from .evaluation import decide as decide

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from dazoo_core import DazooError, NotApplicableError, RunConfig, load, predict, quiet, train
+from dazoo_plugin_predict.model import load
+
+from dazoo_core import DazooError, NotApplicableError, RunConfig, predict, quiet, train
 from dazoo_core.errors import explain
 from dazoo_core.nn import load_tensors
 from dazoo_core.plugins import extension

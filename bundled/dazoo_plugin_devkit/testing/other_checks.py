@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from dazoo_plugin_predict.model import load
 
-from dazoo_core import DazooError, Outputs, load, train
+from dazoo_core import DazooError, Outputs, train
 from dazoo_core.plugins.registry import KINDS, registry
 from dazoo_core.run import build_backbone
 from dazoo_core.settings import OPEN_SETTINGS

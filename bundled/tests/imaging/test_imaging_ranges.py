@@ -7,11 +7,11 @@ import pytest
 import tifffile
 import torch
 from dazoo_plugin_imaging.mapping import apply_value_range, find_range
+from dazoo_plugin_predict.features import backbone_features
 from PIL import Image
 from torch.utils.data import TensorDataset
 
 from dazoo_core import DazooError, Domain, from_torch, load, predict, read_domain, train
-from dazoo_core.run import backbone_features
 
 STORAGES = {
     "8 in 16": lambda grey: grey.astype(np.uint16),

@@ -6,10 +6,10 @@ import sys
 
 import numpy as np
 import pytest
+from dazoo_plugin_predict.features import backbone_features
 from dazoo_plugin_speed import processes
 
 from dazoo_core import DazooError, read_domain
-from dazoo_core.run import backbone_features
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, threads decode")
 PARTS = np.arange(40).reshape(10, 4)

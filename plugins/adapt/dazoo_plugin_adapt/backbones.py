@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 from dazoo_plugin_parts.evidence import logme
+from dazoo_plugin_predict.features import backbone_features
 from dazoo_plugin_speed.profile import backbone_profile
 
 from dazoo_core import DazooError, Domain
 from dazoo_core.interfaces import name_key, strided
 from dazoo_core.progress import duration, note
-from dazoo_core.run import backbone_features, backbone_label, choose_device
+from dazoo_core.run import backbone_label, choose_device
 from dazoo_plugin_adapt.job import Job, read_image
 from dazoo_plugin_adapt.outcome import Ranked
 

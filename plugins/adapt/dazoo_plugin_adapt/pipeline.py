@@ -9,13 +9,14 @@ from dazoo_plugin_frozen.labelling import Labeller, Recipe
 from dazoo_plugin_frozen.method import FrozenConfig
 from dazoo_plugin_frozen.source import Source
 from dazoo_plugin_parts.evidence import proxy_a_distance
+from dazoo_plugin_predict.features import backbone_features
 from torch import Tensor
 
 from dazoo_core import Cell, Domain, train
 from dazoo_core.files import hold_folder, read_json, write_json
 from dazoo_core.interfaces import strided
 from dazoo_core.progress import note
-from dazoo_core.run import Workspace, backbone_features
+from dazoo_core.run import Workspace
 from dazoo_plugin_adapt.backbones import choose_backbones, used_backbones
 from dazoo_plugin_adapt.config import AdaptConfig
 from dazoo_plugin_adapt.consensus import Ballot, hold_ballot

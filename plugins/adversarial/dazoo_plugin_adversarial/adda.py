@@ -4,11 +4,12 @@ import copy
 from collections.abc import Mapping, Sequence
 
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import AdversarialConfig, domain_loss
 from pydantic import Field
 from torch import nn
 from torch.optim import Optimizer
 
-from dazoo_core import AdversarialConfig, Batch, Context, Stage, Update, Updates, domain_loss
+from dazoo_core import Batch, Context, Stage, Update, Updates
 from dazoo_plugin_adversarial.base import Adversarial
 
 

@@ -1,9 +1,10 @@
 """What the methods with one discriminator share."""
 
 import torch
+from dazoo_plugin_parts.adversarial import AdversarialConfig, Discriminator, reverse_gradient
 from torch import Tensor
 
-from dazoo_core import AdversarialConfig, Discriminator, Method, Needs, reverse_gradient
+from dazoo_core import Method, Needs
 
 
 class Adversarial(Method):

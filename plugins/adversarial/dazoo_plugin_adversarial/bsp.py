@@ -2,10 +2,11 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import AdversarialConfig, domain_loss
 from pydantic import Field
 from torch import Tensor
 
-from dazoo_core import AdversarialConfig, Batch, Context, Updates, domain_loss, ramp
+from dazoo_core import Batch, Context, Updates, ramp
 from dazoo_plugin_adversarial.base import Adversarial
 
 

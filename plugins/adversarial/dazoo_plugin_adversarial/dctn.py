@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import AdversarialConfig
 from dazoo_plugin_parts.functions import weighted_cross_entropy
 from dazoo_plugin_parts.heads import Heads
 from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dazoo_core import AdversarialConfig, Batch, Context, Method, Needs, Update, Updates, ramp
+from dazoo_core import Batch, Context, Method, Needs, Update, Updates, ramp
 
 _CONCENTRATION_RATE = 0.05
 

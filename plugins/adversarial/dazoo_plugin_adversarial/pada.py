@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import torch
+from dazoo_plugin_parts.adversarial import AdversarialConfig, domain_loss
 from dazoo_plugin_parts.functions import weighted_cross_entropy
 from pydantic import Field
 from torch import Tensor
 
-from dazoo_core import AdversarialConfig, Batch, Context, Stage, Updates, domain_loss, ramp
+from dazoo_core import Batch, Context, Stage, Updates, ramp
 from dazoo_plugin_adversarial.base import Adversarial
 
 

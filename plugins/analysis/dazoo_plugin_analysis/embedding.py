@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from dazoo_plugin_identity.labels import short_label
 from dazoo_plugin_parts.evidence import proxy_a_distance
+from dazoo_plugin_predict.features import backbone_features
 from dazoo_plugin_predict.outputs import run_features
 from dazoo_plugin_readers.survey import say_ignored
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ from dazoo_core import DazooError, Domain, load_dataset, read_result
 from dazoo_core.data import class_names, with_data_objects
 from dazoo_core.files import check_outputs, claimed_outputs, write_csv
 from dazoo_core.interfaces import match_names
-from dazoo_core.run import Workspace, backbone_features
+from dazoo_core.run import Workspace
 
 from .config import EmbedConfig
 from .picture import FORMATS, draw

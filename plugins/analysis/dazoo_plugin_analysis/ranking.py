@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 from dazoo_plugin_parts.evidence import logme
+from dazoo_plugin_predict.features import backbone_features
 from dazoo_plugin_readers.survey import say_ignored
 from dazoo_plugin_speed.profile import backbone_profile
 
 from dazoo_core import Dataset, DazooError, Domain, load_dataset
 from dazoo_core.data import class_names, with_data_objects
 from dazoo_core.interfaces import match_names
-from dazoo_core.run import Workspace, backbone_features, build_backbone
+from dazoo_core.run import Workspace, build_backbone
 
 from .config import RankConfig
 from .sampling import part

@@ -5,22 +5,12 @@ from typing import Literal
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import AdversarialConfig, Discriminator, domain_loss, reverse_gradient
 from dazoo_plugin_parts.functions import certainty_weights
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import (
-    AdversarialConfig,
-    Batch,
-    Context,
-    Discriminator,
-    Method,
-    Needs,
-    Updates,
-    domain_loss,
-    ramp,
-    reverse_gradient,
-)
+from dazoo_core import Batch, Context, Method, Needs, Updates, ramp
 
 _WIDEST_FULL_MAP = 4096
 

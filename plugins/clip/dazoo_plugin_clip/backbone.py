@@ -12,12 +12,13 @@ import torch
 import torch.nn.functional as F
 from dazoo_plugin_backbones.cutting import layers_before
 from dazoo_plugin_backbones.image_text import ImageTextBackbone
+from dazoo_plugin_backbones.patches import check_patches
 from open_clip.modified_resnet import ModifiedResNet
 from open_clip.transformer import VisionTransformer
 from torch import Tensor, nn
 
 from dazoo_core import BackboneRequest, DazooError
-from dazoo_core.config import Size, check_patches
+from dazoo_core.config import Size
 from dazoo_core.errors import unknown_name
 
 _DEFAULT_MODEL = "ViT-B-32.openai"

@@ -2,10 +2,11 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import reverse_gradient
 from pydantic import Field
 from torch import Tensor
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, ramp, reverse_gradient
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, ramp
 
 
 class DALNConfig(MethodConfig):

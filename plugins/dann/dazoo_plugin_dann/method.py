@@ -2,19 +2,9 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import AdversarialConfig, Discriminator, domain_loss, reverse_gradient
 
-from dazoo_core import (
-    AdversarialConfig,
-    Batch,
-    Context,
-    Discriminator,
-    Method,
-    Needs,
-    Updates,
-    domain_loss,
-    ramp,
-    reverse_gradient,
-)
+from dazoo_core import Batch, Context, Method, Needs, Updates, ramp
 
 
 class DANN(Method):

@@ -15,7 +15,8 @@ from dazoo_core.commands import output
 @click.option("--out", required=True, metavar="FILE", help="The file to write.")
 def export_command(run: str, format: str | None, out: str) -> None:
     """Export the model in RUN, with its class names and preprocessing, as one file that needs nothing of dazoo."""
-    from dazoo_core import load
+    from dazoo_plugin_predict.model import load
+
     from dazoo_plugin_export.export import export
 
     difference = export(model := load(run), out, format)

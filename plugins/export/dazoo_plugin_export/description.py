@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from dazoo_core import Model
+from dazoo_plugin_predict.model import Model
+
 from dazoo_core.config import height_width
 from dazoo_core.data import Preprocessing
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from dazoo_plugin_predict.model import Model, load
 from torch.export import ExportedProgram
 from torch.fx.node import map_aggregate
 from torch.overrides import TorchFunctionMode
 
-from dazoo_core import DazooError, Model, load
+from dazoo_core import DazooError
 from dazoo_core.config import height_width
 from dazoo_core.errors import unknown_name
 from dazoo_core.files import check_outputs, claimed_outputs, whole_file

@@ -2,11 +2,12 @@
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import reverse_gradient
 from dazoo_plugin_parts.functions import log_complement
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Updates, dense, ramp, reverse_gradient
+from dazoo_core import Batch, Context, Method, MethodConfig, Updates, dense, ramp
 from dazoo_core.nn import Dropout
 
 

@@ -1,10 +1,11 @@
 """MME."""
 
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import reverse_gradient
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, entropy, reverse_gradient
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, entropy
 
 
 class MMEConfig(MethodConfig):

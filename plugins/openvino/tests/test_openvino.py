@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import torch
 from dazoo_plugin_openvino.engine import Compiled, convert_network
+from dazoo_plugin_predict.features import FrozenBackbone
 from dazoo_plugin_speed import engine
 from torch import nn
 
 from dazoo_core import Backbone, predict, read_domain, train
-from dazoo_core.run import FrozenBackbone, split_backbone
+from dazoo_core.run import split_backbone
 
 
 @pytest.fixture

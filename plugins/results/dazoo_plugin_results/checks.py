@@ -3,7 +3,8 @@
 import functools
 from collections.abc import Sequence
 
-from dazoo_core.plugins.registry import first_party
+from dazoo_plugin_info.directory import first_party
+
 from dazoo_plugin_results.table import Row, grouped, read_rows
 
 UNCHECKED = "unchecked"

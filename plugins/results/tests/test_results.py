@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from dazoo_plugin_info.directory import first_party
 from dazoo_plugin_results import checks
 from dazoo_plugin_results.page import STUDIES, results_page
 from dazoo_plugin_results.recording import grid_rows, record
@@ -11,7 +12,6 @@ from dazoo_plugin_results.table import read_rows
 
 import dazoo_core
 from dazoo_core import DazooError
-from dazoo_core.plugins.registry import first_party
 
 STUDY = """
 data = "toy"

@@ -4,23 +4,13 @@ from collections.abc import Mapping
 
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_parts.adversarial import AdversarialConfig, Discriminator, reverse_gradient
 from dazoo_plugin_parts.functions import class_means, mean_vote, weighted_cross_entropy
 from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dazoo_core import (
-    AdversarialConfig,
-    Batch,
-    Context,
-    Discriminator,
-    Method,
-    Needs,
-    Update,
-    Updates,
-    ramp,
-    reverse_gradient,
-)
+from dazoo_core import Batch, Context, Method, Needs, Update, Updates, ramp
 
 _GATE_RATE, _SHARE_RATE = 0.1, 0.05
 

@@ -4,11 +4,12 @@ from typing import Any
 
 import torch
 from dazoo_plugin_backbones.image_text import ImageTextBackbone
+from dazoo_plugin_backbones.patches import check_patches
 from dazoo_plugin_backbones.weights import load_weights
 from torch import nn
 
 from dazoo_core import Backbone, BackboneRequest
-from dazoo_core.config import check_patches, height_width
+from dazoo_core.config import height_width
 from dazoo_plugin_transformers.architecture import Architecture
 from dazoo_plugin_transformers.cutting import blocks, cut_before
 from dazoo_plugin_transformers.network import Features, take_heads

@@ -5,17 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dazoo_core.config import RunConfig
-from dazoo_core.data.layouts import as_domain
-from dazoo_core.data.preprocessing import Preprocessing
-from dazoo_core.data.samples import Samples
-from dazoo_core.data.store import Array
-from dazoo_core.interfaces.dataset import Domain
-from dazoo_core.run.backbones import backbone_column
-from dazoo_core.run.workspace import Workspace
-from dazoo_core.sizes import Size
-from dazoo_core.training.devices import tuned_for
+from dazoo_core import Domain
+from dazoo_core.config import RunConfig, Size
+from dazoo_core.data import Preprocessing, Samples, as_domain
+from dazoo_core.run import Workspace, backbone_column
+from dazoo_core.training import tuned_for
 
 
 class FrozenBackbone:
@@ -37,7 +33,7 @@ class FrozenBackbone:
         self.name = backbone_column(self.config, self.built.name)
         self.pipeline = self.workspace.pipeline(self.config, self.built.size)
 
-    def features(self, domain: Any) -> Array:
+    def features(self, domain: Any) -> NDArray[Any]:
         """`(images, width)` features of a `Domain`, or of whatever else `as_domain` takes, in the images' order."""
         samples = self._samples([domain if isinstance(domain, Domain) else as_domain(domain, labelled=False)])
         with tuned_for(self.pipeline.device):
@@ -53,6 +49,6 @@ class FrozenBackbone:
 
 def backbone_features(
     backbone: Any, domain: Any, size: Size | None = None, device: str = "auto", workspace: Workspace | None = None
-) -> Array:
+) -> NDArray[Any]:
     """Short for `FrozenBackbone(backbone, workspace, size=size, device=device).features(domain)`."""
     return FrozenBackbone(backbone, workspace, size=size, device=device).features(domain)
