@@ -14,10 +14,9 @@ from dazoo_core.testing import toy_dataset, write_folders
 
 PUBLIC = {name: getattr(dazoo_core, name) for name in dazoo_core.__all__}
 FUNCTIONS = [name for name, value in PUBLIC.items() if inspect.isfunction(value)]
-# The examples of plugins' functions need benchmarks and weights that are not here.
-RUNNABLE = [
-    name for name, value in PUBLIC.items() if value.__module__.startswith("dazoo_core") and ">>>" in value.__doc__
-]
+# These examples need a benchmark, a checkpoint or a script that is not here.
+NOT_RUN = {"bench_study", "dry_run", "from_torch", "load_study", "load_weights", "use_plugin_file"}
+RUNNABLE = [name for name, value in PUBLIC.items() if ">>>" in (value.__doc__ or "") and name not in NOT_RUN]
 
 
 class OnlyStatedOutputs(doctest.OutputChecker):

@@ -30,7 +30,19 @@ def predict(
     precision: str | None = None,
     skip_unreadable: bool = False,
 ) -> list[Prediction]:
-    """Predict for image files, folders of them at any depth, lists or manifests. With `out`, also write a CSV file."""
+    """Predict with a saved model, and return a row for each image.
+
+    Args:
+        run: A run's folder, or a loaded model.
+        images: Image files, folders of them at any depth, lists or manifests, or images in memory.
+        out: A CSV file to write too.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        precision: `auto`, `fp32`, `bf16` or `fp16`. By default, the run's.
+        skip_unreadable: Leave out the images that cannot be read, and name them, instead of stopping.
+
+    Example:
+        >>> [(row.path, row.prediction) for row in predict("runs/first", "images/sketch")]
+    """
     if out:
         check_outputs([absolute(out)])
     domains = [readable(domain) if skip_unreadable else domain for domain in read_unlabelled(images)]
@@ -67,7 +79,16 @@ def evaluate(
 ) -> Scores:
     """Score a saved model with the metrics of its setting. A domain with a test split is scored on that.
 
-    `labelled` is one domain's folder or list, a manifest or `NAME:FOLDER`; with `target`, it is any `DATA`.
+    Args:
+        run: A run's folder, or a loaded model.
+        labelled: One domain's folder or list, a manifest or `NAME:FOLDER`. With `target`, any `DATA`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        target: The domains of `labelled` to score.
+        known: An open-set or partial split, as for `train`.
+        precision: `auto`, `fp32`, `bf16` or `fp16`. By default, the run's.
+
+    Example:
+        >>> evaluate("runs/first", "images/sketch")["sketch"]["accuracy"]
     """
     model = run if isinstance(run, Model) else load(run)
     dataset = load_dataset(labelled) if target else read_images(labelled)
