@@ -24,6 +24,7 @@ import numpy as np
 import torch
 from dazoo_plugin_adapt import adapt
 from dazoo_plugin_adapt.backbones import SMALL
+from dazoo_plugin_readers.folders import image_files
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
@@ -133,7 +134,7 @@ def _timed(*arguments: str | Path, cache: Path) -> tuple[float, float]:
 @click.argument("unlabelled", type=Path)
 def time_command(labelled: Path, unlabelled: Path) -> None:
     """Time the command with an empty and a warm cache, beside the bare forward pass over as many images."""
-    count = sum(len(dazoo_core.data.image_files(folder)) for folder in (labelled, unlabelled))
+    count = sum(len(image_files(folder)) for folder in (labelled, unlabelled))
     network = dazoo_core.run.build_backbone(SMALL).network.eval()
     with torch.inference_mode():
         network(images := torch.rand(16, 3, 224, 224))

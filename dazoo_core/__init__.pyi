@@ -1,9 +1,7 @@
 # The top level of the public API. `__init__.py` reads this file and imports each name on first use.
 from .config import GridConfig as GridConfig
 from .config import RunConfig as RunConfig
-from .data.folders import read_domain as read_domain
 from .data.layouts import load_dataset as load_dataset
-from .data.scanning import subfolders as subfolders
 from .errors import DazooError as DazooError
 from .errors import NotApplicableError as NotApplicableError
 from .grid.bench import bench as bench
@@ -48,7 +46,9 @@ from .plugins.extensions import load as load
 from .plugins.extensions import load_study as load_study
 from .plugins.extensions import load_weights as load_weights
 from .plugins.extensions import predict as predict
+from .plugins.extensions import read_domain as read_domain
 from .plugins.extensions import reverse_gradient as reverse_gradient
+from .plugins.extensions import subfolders as subfolders
 from .plugins.extensions import use_plugin_file as use_plugin_file
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.specs import BackboneSpec as BackboneSpec

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-__all__ = ["OPEN_SETTINGS", "SETTINGS", "Setting", "reach"]
+__all__ = ["LABELLED_SETTINGS", "OPEN_SETTINGS", "SETTINGS", "Setting", "reach"]
 
 Setting = Literal[
     "closed-set",

@@ -8,6 +8,7 @@ from collections import namedtuple
 import numpy as np
 import pytest
 import safetensors.torch
+from dazoo_plugin_imaging.files import open_image
 from dazoo_plugin_info.cache import cache_info, clear_cache
 from dazoo_plugin_predict.features import backbone_features
 
@@ -32,7 +33,7 @@ def folder(toy_folder, tmp_path):
     """Bitmaps, so that all files have one size."""
     (folder := tmp_path / "images").mkdir()
     for at, name in enumerate(["bars", "checks", "columns"]):
-        dazoo_core.data.open_image(str(toy_folder / "red" / name / "0.png")).save(folder / f"{at}.bmp")
+        open_image(str(toy_folder / "red" / name / "0.png")).save(folder / f"{at}.bmp")
     return folder
 
 

@@ -5,10 +5,11 @@ import zlib
 
 import numpy as np
 import pytest
+from dazoo_plugin_imaging.files import open_image
 from PIL import Image
 
 from dazoo_core import DazooError, read_domain
-from dazoo_core.data import content_keys, open_image
+from dazoo_core.data import content_keys
 from dazoo_core.data.index import verified_keys
 
 ORANGE, GREY, WHITE = (240, 128, 16), (128, 128, 128), (255, 255, 255)

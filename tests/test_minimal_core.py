@@ -21,6 +21,14 @@ def no_plugins(monkeypatch):
     registry.cache_clear()
 
 
+def test_the_core_has_at_most_8000_lines():
+    assert sum(len(path.read_text("utf-8").splitlines()) for path in SOURCES) <= 8000
+
+
+def test_the_top_level_has_at_most_70_names():
+    assert len(dazoo_core.__all__) <= 70
+
+
 @pytest.mark.parametrize("tune", ["head", "all"])
 def test_the_core_alone_runs_a_source_only_grid_on_folders(toy_folder, no_plugins, cli, tmp_path, tune):
     options = [

@@ -11,8 +11,6 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-import dazoo_core
-
 ROOT = Path(__file__).parents[1]
 PLUGINS = sorted(path.parent for path in ROOT.glob("plugins/*/pyproject.toml"))
 BUNDLED = sorted(ROOT.glob("bundled/dazoo_plugin_*"))
@@ -53,10 +51,6 @@ def test_a_plugin_imports_only_the_public_api(folder):
             assert module in PUBLIC_MODULES
             public = importlib.import_module(module).__all__
             assert [name for name in names if name not in public and f"{module}.{name}" not in PUBLIC_MODULES] == []
-
-
-def test_the_top_level_stays_small_enough_to_learn():
-    assert len(dazoo_core.__all__) <= 70
 
 
 @pytest.mark.parametrize("folder", [ROOT, *PLUGINS], ids=["core", *(folder.name for folder in PLUGINS)])

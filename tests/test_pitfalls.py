@@ -16,6 +16,7 @@ import safetensors.torch
 import timm
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_imaging.files import open_image
 from dazoo_plugin_parallel.jobs import worker_environment
 
 import dazoo_core
@@ -133,7 +134,7 @@ def test_05_clutter_is_no_data_and_a_cut_off_image_is_named(own, quick):
         shutil.copytree(own / "green/bars", folder / ".ipynb_checkpoints")
     assert {d.name: sorted(set(d.labels)) for d in load_dataset(own).domains} == {"green": CLASSES, "red": CLASSES}
     cut = own / "red/bars/cut.jpg"
-    dazoo_core.data.open_image(str(own / "red/bars/0.png")).resize((64, 64)).save(cut)
+    open_image(str(own / "red/bars/0.png")).resize((64, 64)).save(cut)
     cut.write_bytes(cut.read_bytes()[:700])
     with pytest.raises(DazooError, match=r"1 of the images .*cut\.jpg"):
         train(**quick)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
+from dazoo_plugin_imaging.files import open_image
 from dazoo_plugin_predict.features import backbone_features
 from PIL import Image
 from torch.utils.data import DataLoader
@@ -62,7 +63,7 @@ def large_jpeg(folder: str) -> dict[str, float]:
     file = str(Path(folder, "large.jpg"))
     Image.fromarray(np.asarray(shapes) + random.integers(0, 12, (3000, 4000, 1), np.uint8)).save(file, quality=90)
     ways = {
-        "dazoo": lambda: dazoo_core.data.Preprocessing(256, 224).fitted(dazoo_core.data.open_image(file, 256)),
+        "dazoo": lambda: dazoo_core.data.Preprocessing(256, 224).fitted(open_image(file, 256)),
         "pillow": lambda: np.asarray(Image.open(file).convert("RGB").resize((256, 256), Image.Resampling.BILINEAR)),
     }
     return {name: min(timeit.repeat(way, number=1, repeat=7)) for name, way in ways.items()}

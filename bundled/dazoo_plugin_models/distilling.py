@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 from dazoo_plugin_predict.model import Model
+from dazoo_plugin_readers.given import as_domain
 from pydantic import BaseModel
 
 import dazoo_core
 from dazoo_core import Dataset, DazooError, Domain
 from dazoo_core.config import Size
-from dazoo_core.data import as_domain, content_keys
+from dazoo_core.data import content_keys
 from dazoo_core.errors import listing
 from dazoo_core.files import check_outputs, claimed_outputs, write_json
 from dazoo_core.progress import note

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_readers.given import as_domain
 from numpy.typing import NDArray
 
 from dazoo_core import Domain
 from dazoo_core.config import RunConfig, Size
-from dazoo_core.data import Preprocessing, Samples, as_domain
+from dazoo_core.data import Preprocessing, Samples
 from dazoo_core.run import Workspace, backbone_column
 from dazoo_core.training import tuned_for
 

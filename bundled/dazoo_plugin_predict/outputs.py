@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_readers.given import as_domain
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dazoo_core import Domain, Method, Outputs
-from dazoo_core.data import Images, Pipeline, Samples, as_domain
+from dazoo_core.data import Images, Pipeline, Samples
 from dazoo_core.run import Workspace, choose_device
 from dazoo_core.training import choose_precision, decide, place, sweep, tuned_for
 from dazoo_plugin_predict.model import Model, load

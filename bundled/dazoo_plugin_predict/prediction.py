@@ -86,6 +86,7 @@ def evaluate(
         target: The domains of `labelled` to score.
         known: An open-set or partial split, as for `train`.
         precision: `auto`, `fp32`, `bf16` or `fp16`. By default, the run's.
+        skip_unreadable: Leave out the images that cannot be read, instead of stopping.
 
     Example:
         >>> evaluate("runs/first", "images/sketch")["sketch"]["accuracy"]

@@ -11,8 +11,8 @@ def dazoo_extensions() -> list[ExtensionSpec]:
 
     return [
         extension("given", "read_data", "A data set from a folder, a manifest, a benchmark's name or a dict"),
-        extension("given", "read_images", "A data set from images in any form"),
-        extension("levels", "check_one_domain", "Refuses a folder of domains given as one domain"),
+        extension("folders", "subfolders", "The folders in a folder"),
+        extension("folders", "read_domain", "One domain from its folder"),
         extension("survey", "survey_task", "What a run reads and ignores"),
         extension("survey", "say_findings", "Prints such findings"),
         extension("objects", "read_data_options", "Images in memory as the data, source or target of a run"),

@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dazoo_core import Dataset, DazooError, Domain, read_domain
+from dazoo_core import Dataset, DazooError, Domain
 from dazoo_core.data import absolute, is_image_file
+from dazoo_core.errors import listing
 from dazoo_core.interfaces import name_key
 from dazoo_core.plugins.registry import registry
+from dazoo_plugin_readers.folders import read_domain
 from dazoo_plugin_readers.labels import check_labels
 from dazoo_plugin_readers.layouts import read_listed_root, read_listing, read_listings
 
@@ -39,8 +41,27 @@ def read_data(data: Any, domains: Sequence[str] = ()) -> Dataset:
     return dataset
 
 
+def as_domain(images: Any, name: str | None = None, labelled: bool = True) -> Domain:
+    """One domain from images in any form. Every function that takes images takes these forms.
+
+    Args:
+        images: A folder, a list file, a manifest, one or more paths or PIL images, an array or tensor, `(X, y)`, a
+            torch or Hugging Face data set, or a `Domain`.
+        name: The domain's name. By default the file's or folder's, or else `images`.
+        labelled: If false, labels and splits are not read, and a folder's images count at any depth.
+
+    Example:
+        >>> as_domain((np.zeros((2, 32, 32, 3), np.uint8), ["cat", "dog"])).labels
+        ['cat', 'dog']
+    """
+    domain, *more = read_images(images, labelled, name).domains
+    if more:
+        raise DazooError(f"Give one domain, not several ({listing(each.name for each in (domain, *more))}).")
+    return replace(domain, name=name or domain.name)
+
+
 def read_images(given: Any, labelled: bool = True, name: str | None = None) -> Dataset:
-    """Like `dazoo_core.data.as_domain`, but a manifest, a benchmark or a dict may bring several domains."""
+    """Like `as_domain`, but a manifest, a benchmark or a dict may bring several domains."""
     if isinstance(given, Dataset) or _is_named(given):
         dataset = read_data(given)
     elif isinstance(given, Domain):

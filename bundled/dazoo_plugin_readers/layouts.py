@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dazoo_core import Dataset, DazooError, Domain, subfolders
-from dazoo_core.data import IMAGE_SUFFIXES, image_files, read_domains
+from dazoo_core import Dataset, DazooError, Domain
+from dazoo_core.data import IMAGE_SUFFIXES, read_domains
 from dazoo_core.errors import listing
 from dazoo_core.interfaces import name_key, split_named
 from dazoo_core.progress import note
+from dazoo_plugin_readers.folders import image_files, subfolders
 from dazoo_plugin_readers.labels import check_labels
 from dazoo_plugin_readers.lists import LIST_SUFFIXES, find_lists, join_splits, name_classes, read_list
 from dazoo_plugin_readers.manifests import COLUMNS, read_manifest

@@ -8,10 +8,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from dazoo_core import DazooError, Domain, subfolders
+from dazoo_core import DazooError, Domain
 from dazoo_core.data import IMAGE_SUFFIXES, class_names
 from dazoo_core.errors import listing
 from dazoo_core.interfaces import Split, match_names, means_unlabelled, name_key, split_named
+from dazoo_plugin_readers.folders import subfolders
 from dazoo_plugin_readers.labels import check_labels, check_spellings
 from dazoo_plugin_readers.paths import LIST_FOLDERS, locate
 from dazoo_plugin_readers.tables import HEAD_LINES, open_text, unquoted

@@ -13,8 +13,9 @@ from PIL import Image
 from torch.utils.data import DataLoader, IterableDataset
 
 from dazoo_core import Dataset, DazooError, Domain, load_dataset
-from dazoo_core.data import Picture, absolute, as_domain
+from dazoo_core.data import Picture, absolute
 from dazoo_core.progress import progress_bar
+from dazoo_plugin_readers.given import as_domain
 from dazoo_plugin_readers.items import LABEL_KEYS, is_item, is_label, is_path, to_image, unpack
 from dazoo_plugin_readers.labels import check_labels, check_spellings
 from dazoo_plugin_readers.numbering import ClassTable, class_name, class_table, shared_table
@@ -30,7 +31,7 @@ def from_torch(domains: Mapping[str, Any], classes: Sequence[str] | None = None,
     """A data set from images that a program holds.
 
     Args:
-        domains: Each domain's name and images, as anything that `dazoo_core.data.as_domain` takes. An item of a torch
+        domains: Each domain's name and images, as anything that `as_domain` takes. An item of a torch
             or Hugging Face data set is an image, `(image, label, ...)` or a dict of both. A label is a name or a
             number; `None` and negative numbers mean unlabelled.
         classes: The names of the label numbers, for the domains that do not name them themselves.

@@ -12,4 +12,5 @@ def dazoo_extensions() -> list[ExtensionSpec]:
         ExtensionSpec("sweep", f"{__name__}.sweeps:swept_cells", "The cells of variants, sweeps and searches"),
         ExtensionSpec("dry_run", f"{__name__}.dry_run:dry_run", "Check a grid, and estimate its time and disk"),
         ExtensionSpec("choose", f"{__name__}.choice:choose", "Choose among finished runs by a rule"),
+        ExtensionSpec("dry_run_text", f"{__name__}.command:dry_run_text", "What --dry-run prints"),
     ]

@@ -4,8 +4,6 @@ from dazoo_core.plugins.hooks import hookimpl
 from dazoo_core.plugins.specs import BackboneSpec, LauncherSpec, MethodSpec, MetricSpec
 from dazoo_core.settings import LABELLED_SETTINGS, OPEN_SETTINGS, Setting
 
-_CLOSED: tuple[Setting, ...] = tuple(setting for setting in LABELLED_SETTINGS if setting not in OPEN_SETTINGS)
-
 
 @hookimpl
 def dazoo_methods() -> list[MethodSpec]:
@@ -25,11 +23,6 @@ def dazoo_metrics() -> list[MetricSpec]:
 
     return [
         metric("accuracy", "Accuracy", "The share of images predicted right", LABELLED_SETTINGS),
-        metric("per-class-accuracy", "MeanRecall", "The mean recall of the classes present", _CLOSED),
-        metric("os", "MeanRecall", "The mean recall, with unknown as one class", OPEN_SETTINGS),
-        metric("os-star", "KnownRecall", "OS*: the mean recall of the known classes", OPEN_SETTINGS),
-        metric("unk", "UnknownRecall", "The recall of unknown", OPEN_SETTINGS),
-        metric("hos", "HarmonicRecall", "The harmonic mean of OS* and UNK", OPEN_SETTINGS),
         metric("source-validation", "SourceValidation", "Accuracy on held-out source images", LABELLED_SETTINGS, False),
         metric(
             "information-maximisation",

@@ -43,25 +43,18 @@ def bench_command(
     config = GridConfig(**{"out": Path(), **options}, data=what)
 
     from dazoo_core.grid.bench import bench
-    from dazoo_core.grid.cells import grid_cells
-    from dazoo_core.grid.launcher import choose_launcher
     from dazoo_core.grid.summary import print_summary
     from dazoo_core.records import GridFolder
-    from dazoo_core.run.workspace import Workspace
 
-    workspace, command = Workspace(), {key: getattr(config, key) for key in options}
-    if is_study:
-        load_study = extension("load_study")
-        study = load_study(what, data=folders, weights_folder=weights_folder, workspace=workspace, **options)
-        command = study.command
-    out = command.get("out")
+    files = {"data": folders, "weights_folder": weights_folder}
     if dry_run:
-        choose_launcher(command.get("launcher", "local"), command.get("launcher_options"))
-        estimate = extension("dry_run")(study.cells if is_study else grid_cells(config, workspace), out, workspace)
-        click.echo(printable("\n".join(estimate.lines())))
+        click.echo(printable(extension("dry_run_text")(what, options, files if is_study else None)))
         return
-    cells = study.run(workspace) if is_study else bench(config)
-    grid, shown = GridFolder(out or ""), {(cell.key.dataset, cell.key.setting, cell.key.tune) for cell in cells}
+    cells = extension("bench_study")(what, **files, **options) if is_study else bench(config)
+    grid, shown = (
+        GridFolder(cells[0].folder.parents[1] if is_study else config.out),
+        {(cell.key.dataset, cell.key.setting, cell.key.tune) for cell in cells},
+    )
     print_summary([cell for cell in grid.cells() if (cell.key.dataset, cell.key.setting, cell.key.tune) in shown])
     output.print(f"Results are in {grid.results}", soft_wrap=True)
     if failed := sum(cell.status == "failed" for cell in cells):

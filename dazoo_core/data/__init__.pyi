@@ -4,12 +4,12 @@ from .cache import cache_folder as cache_folder
 from .cache import cache_limit as cache_limit
 from .cache import stored_shards as stored_shards
 from .feed import Images as Images
+from .folders import domain_from_trees as domain_from_trees
 from .folders import read_domains as read_domains
 from .images import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from .images import Picture as Picture
 from .images import as_picture as as_picture
 from .images import decode as decode
-from .images import open_image as open_image
 from .images import to_rgb as to_rgb
 from .index import CUT_OFF as CUT_OFF
 from .index import NEEDS_RANGE as NEEDS_RANGE
@@ -21,7 +21,6 @@ from .index import readable as readable
 from .index import unreadable_images as unreadable_images
 from .index import verified_keys as verified_keys
 from .inputs import Pipeline as Pipeline
-from .layouts import as_domain as as_domain
 from .layouts import with_data_objects as with_data_objects
 from .preprocessing import Preprocessing as Preprocessing
 from .samples import NO_LABEL as NO_LABEL
@@ -30,8 +29,9 @@ from .samples import TRAIN as TRAIN
 from .samples import Samples as Samples
 from .scanning import Tree as Tree
 from .scanning import absolute as absolute
-from .scanning import image_files as image_files
+from .scanning import is_clutter as is_clutter
 from .scanning import is_image_file as is_image_file
+from .scanning import scan as scan
 from .tasks import LEFT_OUT as LEFT_OUT
 from .tasks import UNKNOWN as UNKNOWN
 from .tasks import TaskData as TaskData

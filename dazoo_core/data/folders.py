@@ -3,33 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from dazoo_core.data.scanning import PLAIN_LEVELS, Tree, absolute, scan
+from dazoo_core.data.scanning import PLAIN_LEVELS, Tree, scan
 from dazoo_core.data.tasks import class_names
 from dazoo_core.errors import DazooError, listing
 from dazoo_core.interfaces.dataset import Dataset, Domain, Split, match_names, means_unlabelled, split_named
-from dazoo_core.plugins.extensions import optional_extension
-
-
-def read_domain(folder: Path, name: str | None = None, labelled: bool = True) -> Domain:
-    """Read one domain's folder.
-
-    Args:
-        folder: Class folders, also below `images/` or `train/`, `val/` and `test/`. Loose images are unlabelled.
-        name: The domain's name. By default, the folder's.
-        labelled: If false, images at any depth count, and folders mean nothing.
-
-    Example:
-        >>> read_domain(Path("images/photo")).name
-        'photo'
-    """
-    if not (folder := absolute(folder)).is_dir():
-        raise DazooError(f"There is no folder {folder}. Check the path.")
-    tree, name = scan(folder), name or folder.name
-    if not labelled:
-        return Domain(name, tree.all_files(), ignored=tree.all_ignored())
-    if check_one_domain := optional_extension("check_one_domain"):
-        check_one_domain(tree)
-    return _domain(name, [(tree, None)])
 
 
 def read_domains(root: Path, leave: Collection[Path] = ()) -> Dataset:
@@ -46,13 +23,14 @@ def read_domains(root: Path, leave: Collection[Path] = ()) -> Dataset:
                 raise DazooError(f"{loose[0]} is in no domain. Expected images as SPLIT/DOMAIN/CLASS/IMAGE.jpg.")
             for child in split.unwrapped().children:
                 parts.setdefault(child.key, []).append((child, split_named(split.path.name)))
-    domains = [_domain(trees[0][0].path.name, trees) for _, trees in sorted(parts.items())]
+    domains = [domain_from_trees(trees[0][0].path.name, trees) for _, trees in sorted(parts.items())]
     rest = whole.all_ignored() | dict.fromkeys(whole.files, "images that are in no domain's folder")
     placed = {path for domain in domains for path in domain.ignored}
     return Dataset(root.name, domains, ignored={path: why for path, why in rest.items() if path not in placed})
 
 
-def _domain(name: str, parts: Sequence[tuple[Tree, Split | None]]) -> Domain:
+def domain_from_trees(name: str, parts: Sequence[tuple[Tree, Split | None]]) -> Domain:
+    """One domain from scanned folders, each with the split that it stands for, if any."""
     groups = [group for tree, split in parts for group in _groups(tree.unwrapped(), split)]
     # Each split may spell a class in its own way, as each domain may.
     labels = {part: [label for _, label, split in groups if split == part] for part in {group[2] for group in groups}}

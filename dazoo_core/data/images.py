@@ -3,8 +3,7 @@
 import functools
 import io
 import re
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,22 +28,6 @@ _TIFF_BITS, _TIFF_BANDS = 258, 277
 
 Picture = Image.Image | NDArray[Any]
 """An RGB image, or `(height, width, bands)` values that become one by their domain's range."""
-
-
-def open_image(file: str | IO[bytes], side: int | None = None) -> Image.Image:
-    """Decode one file to upright 8-bit RGB. A deep file is scaled by its extremes, as it has no domain here.
-
-    Args:
-        file: A path, or an open binary file.
-        side: The side that is wanted, so that a large JPEG can be decoded at a reduced scale.
-
-    Returns:
-        The image.
-
-    Example:
-        >>> thumbnail = open_image("photo.jpg", 96).resize((96, 96))
-    """
-    return to_rgb(decode(file.read() if hasattr(file, "read") else Path(file).read_bytes(), side))
 
 
 def decode(content: bytes, side: int | None = None) -> Picture:

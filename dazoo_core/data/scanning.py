@@ -106,29 +106,13 @@ def is_image_file(path: str) -> bool:
         return bool(_SIGNATURE.match(file.read(12)))
 
 
-def subfolders(folder: Path) -> list[Path]:
-    """The folders in a folder, sorted, without hidden ones.
-
-    Args:
-        folder: One that exists.
-
-    Example:
-        >>> domains = [read_domain(path) for path in subfolders(Path("images"))]
-    """
-    return sorted(path for path in folder.iterdir() if not _is_clutter(path.name) and os.path.isdir(path))
-
-
-def image_files(folder: Path, deep: bool = True) -> list[str]:
-    """The image files in a folder and, if `deep`, below it."""
-    return scan(folder, leave=() if deep else subfolders(folder)).all_files() if folder.is_dir() else []
-
-
 def absolute(path: str | Path) -> Path:
     """A full path that keeps the names of linked folders, unlike `resolve`."""
     return Path(os.path.abspath(Path(path).expanduser()))
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder of that name is hidden, or the system's."""
     return name[0] == "." or name in _CLUTTER
 
 
@@ -142,7 +126,7 @@ def _read(tree: Tree) -> list[Path]:
     folders = []
     for entry in entries:
         is_link = entry.is_symlink()
-        if _is_clutter(entry.name):
+        if is_clutter(entry.name):
             tree.ignored[entry.path] = "hidden or system files"
         elif os.path.isdir(entry) if is_link else entry.is_dir():
             folders.append(Path(entry.path))

@@ -10,4 +10,5 @@ from .cells import grid_tasks as grid_tasks
 from .cells import listed_methods as listed_methods
 from .jobs import Outcome as Outcome
 from .launcher import Runner as Runner
+from .launcher import choose_launcher as choose_launcher
 from .summary import print_summary as print_summary

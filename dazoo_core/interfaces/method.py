@@ -18,7 +18,7 @@ from dazoo_core.interfaces.augmentation import Augmentation
 from dazoo_core.interfaces.backbone import Encoder
 from dazoo_core.interfaces.step import Answer, Batch, Context, Stage, Update
 from dazoo_core.nn.layers import dense
-from dazoo_core.nn.state import TrainingState
+from dazoo_core.plugins.extensions import extension
 from dazoo_core.settings import Setting
 from dazoo_core.sizes import Size
 
@@ -103,21 +103,6 @@ class Forward(NamedTuple):
     logits: Tensor
 
 
-class Answers(TrainingState):
-    """The logits that an online method gave each target image when it arrived. NaN stands for none yet."""
-
-    logits: Tensor
-
-    def __init__(self, task: Task) -> None:
-        super().__init__()
-        self.register_buffer("logits", torch.full((task.target_images, len(task.classes)), math.nan))
-
-    def record(self, indices: Tensor, logits: Tensor) -> None:
-        """Note the answers for some images, except those that have one."""
-        earlier = self.logits[indices]
-        self.logits[indices] = torch.where(earlier.isnan(), logits.detach(), earlier)
-
-
 class Method(nn.Module):
     """A way to train. Subclass it, annotate `config` with your options, and write `step`.
 
@@ -151,7 +136,7 @@ class Method(nn.Module):
         self.backbone, self.task, self.config = backbone, task, config
         self.width = config.neck or backbone.width
         """The width of the features that the head reads."""
-        self.stream_answers = Answers(task) if task.setting == "online" and task.target_images else None
+        self.stream_answers = extension("Answers")(task) if task.setting == "online" and task.target_images else None
         self.build()
 
     @classmethod

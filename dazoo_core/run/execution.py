@@ -9,10 +9,9 @@ from pathlib import Path
 import torch
 
 from dazoo_core.config import RunConfig
-from dazoo_core.errors import DazooError
 from dazoo_core.files import digest, whole_file, written_together
 from dazoo_core.nn.parallel import rank, sharded_batches
-from dazoo_core.plugins.extensions import extension, has_extension
+from dazoo_core.plugins.extensions import extension, has_extension, optional_extension
 from dazoo_core.records import RunFolder
 from dazoo_core.run.assembly import build_feeds, build_method, build_selector, target_images, usable_stages
 from dazoo_core.run.model import save_model
@@ -25,7 +24,6 @@ from dazoo_core.training.distributed import from_every_process, on_first_process
 from dazoo_core.training.selection import Selector
 from dazoo_core.training.trainer import Course, Trainer
 
-_OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
 _LARGE_BATCH_PIXELS = 2**19
 
 
@@ -55,17 +53,8 @@ def execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None = N
 
 @contextmanager
 def _working_on(device: torch.device, large: bool = False) -> Iterator[None]:
-    try:
-        with tuned_for(device, large):
-            yield
-    except (MemoryError, RuntimeError) as error:
-        said = any(words in str(error) for words in _OUT_OF_MEMORY)
-        if not (said or isinstance(error, MemoryError | torch.OutOfMemoryError)):
-            raise
-        raise DazooError(
-            f"Out of memory on {device}. These need less: --grad-checkpointing, --precision bf16, a smaller "
-            "--batch or --size, more GPUs with --procs, fewer --jobs, and --tune 1 or head."
-        ) from error
+    with (optional_extension("explained_shortage") or nullcontext)(device), tuned_for(device, large):
+        yield
 
 
 def _execute(plans: Sequence[Plan], workspace: Workspace, trunks: Path | None, device: torch.device) -> None:

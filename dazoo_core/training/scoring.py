@@ -1,7 +1,7 @@
 """Scoring outputs against labels. Nothing computed here reaches a method."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,6 @@ import torch
 from dazoo_core.data.samples import NO_LABEL
 from dazoo_core.data.store import Array
 from dazoo_core.data.tasks import TaskData
-from dazoo_core.errors import DazooError
 from dazoo_core.interfaces.dataset import Dataset
 from dazoo_core.interfaces.metric import Metric, Outputs
 from dazoo_core.plugins.registry import registry
@@ -30,14 +29,6 @@ def labelled_metrics(dataset: Dataset, setting: Setting) -> dict[str, Metric]:
     elif setting not in _HEADLINES:
         names = [*dataset.metrics, *names]
     return {name: registry().find("metrics", name)[0].load()() for name in names}
-
-
-def answered_outputs(logits: torch.Tensor, classes: Sequence[str]) -> Outputs:
-    """An online method's answers as outputs, without features."""
-    probabilities = logits.cpu().softmax(dim=1)
-    if not probabilities.sum().isfinite():
-        raise DazooError("Some of the stream's answers are missing or NaN. Yield an Answer, or lower the rate.")
-    return Outputs(probabilities, probabilities.argmax(dim=1), probabilities[:, :0], classes)
 
 
 def some_rows(outputs: Outputs, rows: Array) -> Outputs:

@@ -24,7 +24,7 @@ from dazoo_core.records import mean_score
 from dazoo_core.settings import Setting
 from dazoo_core.training.devices import forked_random_state
 from dazoo_core.training.evaluation import method_outputs
-from dazoo_core.training.scoring import answered_outputs, finite_scores, score, some_rows
+from dazoo_core.training.scoring import finite_scores, score, some_rows
 
 _KEPT_VALUES = 2**24
 _FROZEN_ROWS = 4096
@@ -158,7 +158,7 @@ class Selector:
 
     def _target_outputs(self, method: Method) -> Outputs:
         if method.stream_answers is not None:
-            return answered_outputs(method.stream_answers.logits, self.task.classes)
+            return method.stream_answers.outputs(self.task.classes)
         return method_outputs(method, self.images(), self.task.classes, self.threshold)
 
     def _merit(self, record: dict[str, Any]) -> float:

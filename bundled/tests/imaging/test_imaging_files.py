@@ -9,10 +9,11 @@ import pillow_heif
 import pytest
 import tifffile
 from dazoo_plugin_imaging import readers
+from dazoo_plugin_imaging.files import open_image
 from PIL import Image
 
 from dazoo_core import Domain
-from dazoo_core.data import content_keys, images, open_image, read_image, unreadable_images
+from dazoo_core.data import content_keys, images, read_image, unreadable_images
 
 VALUES = np.random.default_rng(0).integers(1024, size=(20, 24, 6), dtype=np.uint16)
 PLANES = VALUES.transpose(2, 0, 1)

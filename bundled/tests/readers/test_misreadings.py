@@ -5,11 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
+from dazoo_plugin_readers.given import as_domain
 from PIL import Image
 
 import dazoo_core
 from dazoo_core import DazooError, load_dataset
-from dazoo_core.data import as_domain, class_names
+from dazoo_core.data import class_names
 from dazoo_core.testing import toy_dataset
 
 RUN = {"backbone": "digit-net", "size": 16, "steps": 2, "batch": 4, "select": "last", "tune": "head"}

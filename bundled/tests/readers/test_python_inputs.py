@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 import torch
 from dazoo_plugin_predict.outputs import run_features
+from dazoo_plugin_readers.given import as_domain
 from PIL import Image
 from torch.utils.data import DataLoader, TensorDataset
 from torchvision.datasets import ImageFolder
 
 import dazoo_core
 from dazoo_core import DazooError
-from dazoo_core.data import as_domain, read_image
+from dazoo_core.data import read_image
 
 RUN = {"backbone": "digit-net", "size": 16, "steps": 20, "batch": 8, "select": "last", "tune": "head"}
 

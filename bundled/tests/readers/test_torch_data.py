@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from dazoo_plugin_imaging.files import open_image
 from dazoo_plugin_readers import objects
 from torch import nn
 from torch.utils.data import IterableDataset, Subset, TensorDataset
@@ -36,7 +37,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_torch_dataset_gives_the_images_and_classes_of_its_folder(toy_folder, kind):
     def content(domain):
-        read = domain.reader or (lambda at: dazoo_core.data.open_image(domain.paths[at]))
+        read = domain.reader or (lambda at: open_image(domain.paths[at]))
         return sorted((label, read(at).tobytes()) for at, label in enumerate(domain.labels))
 
     (domain,) = from_torch({"red": KINDS[kind](toy_folder / "red")}).domains

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from dazoo_plugin_imaging.files import open_image
+from dazoo_plugin_readers.folders import image_files
 from PIL import Image
 
 from dazoo_core import Dataset, DazooError, Domain, RunConfig, load_dataset
-from dazoo_core.data import image_files, open_image, to_rgb
+from dazoo_core.data import to_rgb
 from dazoo_core.interfaces import name_key
 from dazoo_core.run import Workspace
 from dazoo_plugin_adapt.config import AdaptConfig

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from dazoo_plugin_imaging.files import open_image
 from PIL import Image, ImageDraw, ImageOps
 
 import dazoo_core
@@ -83,7 +84,7 @@ def _reader(data: Any, targets: Sequence[str]) -> Callable[[str], Image.Image]:
         try:
             if not Path(path).is_file() and path in drawn():
                 return drawn()[path]().convert("RGB")
-            return dazoo_core.data.open_image(path, _TILE)
+            return open_image(path, _TILE)
         except (OSError, ValueError, DazooError) as error:
             raise DazooError(f"Cannot read {path} ({error}). Put the images back where the run found them.") from error
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dazoo_core import Dataset, DazooError, Domain, subfolders
+from dazoo_plugin_readers.folders import subfolders
+
+from dazoo_core import Dataset, DazooError, Domain
 from dazoo_core.errors import listing
 from dazoo_core.interfaces import name_key
 from dazoo_core.progress import note

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dazoo_plugin_readers.folders import image_files
 from dazoo_plugin_readers.lists import list_entries
 from numpy.typing import NDArray
 from PIL import Image
 
 from dazoo_core import DazooError, Domain
-from dazoo_core.data import image_files
 from dazoo_core.interfaces import Split
 from dazoo_plugin_datasets.benchmark import Part, Place
 from dazoo_plugin_datasets.folders import Row, class_folders, from_rows, list_file

@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dazoo_plugin_readers.folders import read_domain
 from dazoo_plugin_readers.lists import list_entries
 
-from dazoo_core import DazooError, Domain, load_dataset, read_domain
+from dazoo_core import DazooError, Domain, load_dataset
 from dazoo_core.interfaces import Split, name_key
 from dazoo_core.progress import note
 from dazoo_plugin_datasets import classes

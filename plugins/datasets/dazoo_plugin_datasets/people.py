@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from dazoo_plugin_readers.folders import image_files
+
 from dazoo_core import DazooError, Domain
-from dazoo_core.data import image_files
 from dazoo_plugin_datasets.benchmark import Part, Place
 
 _JUNK = -1

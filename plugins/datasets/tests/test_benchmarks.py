@@ -8,11 +8,11 @@ import pytest
 from dazoo_plugin_datasets import SUMMARIES, classes, digits
 from dazoo_plugin_datasets.benchmarks import BENCHMARKS
 from dazoo_plugin_datasets.miniature import LAYOUTS, class_colour, write_miniature
+from dazoo_plugin_imaging.files import open_image
 from dazoo_plugin_readers.given import dataset_name
 
 import dazoo_core
 from dazoo_core import DazooError, load_dataset
-from dazoo_core.data import open_image
 
 RUN = {"backbone": "digit-net", "size": 16, "steps": 2, "batch": 6, "select": "last", "tune": "head"}
 CLASSES = {"office31": 31, "office-caltech10": 10, "office-home": 65, "domainnet": 5, "visda2017": 12, "pacs": 7}
