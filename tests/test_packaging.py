@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 import sys
 import tomllib
 from importlib import metadata
@@ -10,6 +11,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+
+import dazoo_core
 
 ROOT = Path(__file__).parents[1]
 PLUGINS = sorted(path.parent for path in ROOT.glob("plugins/*/pyproject.toml"))
@@ -75,3 +78,28 @@ def test_each_bundled_plugin_has_an_entry_point():
         "dazoo_core.builtins",
         *(p.name for p in BUNDLED),
     ]
+
+
+def test_the_manual_says_what_each_plugin_is_for():
+    manual = (ROOT / "docs/install.md").read_text("utf-8")
+    names = [folder.name.removeprefix("dazoo_plugin_") for folder in BUNDLED + PLUGINS]
+    assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_the_install_lines_of_the_first_release_send_pip_to_no_index_for_a_plugin():
+    installed_alone = """
+        adversarial afn analysis cdan clip clustering dann datasets ddaig demo discrepancy export frozen generalization
+        mcc mdd osbp ray report selection selftraining slurm sourcefree tffn
+    """
+    for name, allowed in (dict.fromkeys(installed_alone.split(), ()) | {"adapt": ["dazoo-plugin-frozen"]}).items():
+        needed = [Requirement(text).name for text in project(ROOT / "plugins" / name)["dependencies"]]
+        assert [other for other in needed if other.startswith("dazoo-") and other not in allowed] == [], name
+
+
+def test_each_name_of_the_first_release_is_there_or_in_the_changelog():
+    names = (ROOT / "tests/names-0.1.0.txt").read_text("utf-8").split()
+    table = dict(re.findall(r"(?m)^ *\| (`.+) \| (.+) \|$", (ROOT / "CHANGELOG.md").read_text("utf-8")))
+    places = {name: place for listed, place in table.items() for name in re.findall(r"\w+", listed)}
+    for name in set(names) - set(dazoo_core.__all__):
+        if module := re.fullmatch(r"`(dazoo_[\w.]+)`", places[name]):
+            assert hasattr(importlib.import_module(module[1]), name), name

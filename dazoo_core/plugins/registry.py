@@ -23,7 +23,7 @@ KINDS = tuple(name.removeprefix("dazoo_") for name in vars(hooks) if name.starts
 """What plugins can offer, such as `methods`: one kind for each hook."""
 
 API_VERSION = 1
-"""Raised only by a release that breaks plugins. A plugin states the version it was written for as `DAZOO_API`."""
+"""Raised only by a release that breaks the manual's plugins. A plugin states its version as `DAZOO_API`."""
 
 PLUGIN_FILES = "DAZOO_PLUGIN_FILES"
 """The environment variable that lists single-file plugins, so that worker processes load them too."""
