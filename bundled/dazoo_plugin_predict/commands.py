@@ -44,7 +44,7 @@ def eval_command(run: str, labelled: str, target: str | None, known: str | None,
     if as_json:
         print_json(scores)
         return
-    for domain, own in scores.items():
+    for domain, by_metric in scores.items():
         output.print(
-            f"{domain}: " + ", ".join(f"{metric} {value:.1f}" for metric, value in own.items()), soft_wrap=True
+            f"{domain}: " + ", ".join(f"{metric} {value:.1f}" for metric, value in by_metric.items()), soft_wrap=True
         )

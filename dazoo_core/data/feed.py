@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from dazoo_core.data.augment import DRAWS, Parameters, draw_parameters
-from dazoo_core.data.inputs import Pipeline, Table, to_device
+from dazoo_core.data.inputs import Pipeline, SampleRows, to_device
 from dazoo_core.data.store import Array
 from dazoo_core.data.threads import blocks
 from dazoo_core.interfaces.augmentation import Augmentation
@@ -24,7 +24,7 @@ class Images:
     """Some samples' plain inputs, for passes without gradient."""
 
     pipeline: Pipeline
-    table: Table
+    table: SampleRows
     positions: Array
 
     def __len__(self) -> int:
@@ -46,7 +46,7 @@ class ViewTables(NamedTuple):
     """One view's recipe, and its pixels or each of its cached trunk outputs."""
 
     recipe: Augmentation
-    tables: Sequence[Table]
+    tables: Sequence[SampleRows]
 
 
 class Loaded(NamedTuple):
@@ -152,7 +152,7 @@ class Feed:
         tensors = (to_device(torch.from_numpy(column), pipeline.device) for column in columns)
         return (Rows if self.labels is None else LabelledRows)(views, *tensors)
 
-    def _cached_view(self, tables: Sequence[Table], positions: Array, step: int, number: int) -> Array:
+    def _cached_view(self, tables: Sequence[SampleRows], positions: Array, step: int, number: int) -> Array:
         if len(tables) == 1:
             return tables[0].take(positions)
         # Offsetting one draw by the view's number keeps an image's views in a step distinct.

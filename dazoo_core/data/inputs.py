@@ -40,7 +40,7 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.to(device, non_blocking=device.type == "cuda")
 
 
-class Table:
+class SampleRows:
     """One row for each key: from memory if all are small, else from the cache, else computed again.
 
     Large rows that are read only `once` come from the cache if they are there, but are not worth its room.
@@ -113,7 +113,7 @@ class Pipeline:
             found.append(self._ranges[content])
         return found
 
-    def table(self, samples: Samples, recipe: Augmentation = PLAIN, view: int = 0) -> Table:
+    def table(self, samples: Samples, recipe: Augmentation = PLAIN, view: int = 0) -> SampleRows:
         """The samples' pixels, or one view of them through the trunk. Fills the cache if need be."""
         ranges, names = self.value_ranges(samples), "+".join(domain.name for domain in samples.origins)
         steps, keys, block = self.preprocessing, samples.row_keys(ranges), self.engine.block_size
@@ -121,7 +121,7 @@ class Pipeline:
         decode = partial(samples.pixels, preprocessing=steps, ranges=ranges, block=block)
         if self.trunk is None:
             store = Store("pixels", decoding, (*height_width(steps.resize), 3), np.uint8)
-            return Table(store, keys, decode, f"Decoding {names}", self.once)
+            return SampleRows(store, keys, decode, f"Decoding {names}", self.once)
         augmenting = recipe != PLAIN and (dataclasses.astuple(recipe), view, inspect.getsource(augmenting_code))
         label = f"Features of {names}" + f", view {view + 1}" * (recipe != PLAIN)
 
@@ -132,13 +132,15 @@ class Pipeline:
                 draws = [np.random.default_rng((int(key, 16), view)).random(DRAWS) for key in contents]
                 yield self.images(pixels, draw_parameters(recipe, np.reshape(draws, (-1, DRAWS))))
 
-        def cached(engine: Engine, forward: Callable[[Any], Tensor], read: Callable[[Array], Iterable[Any]]) -> Table:
+        def cached(
+            engine: Engine, forward: Callable[[Any], Tensor], read: Callable[[Array], Iterable[Any]]
+        ) -> SampleRows:
             def compute(positions: Array) -> Iterator[Array]:
                 # A thread waits for each block's outputs, so that a GPU is handed the next block meanwhile.
                 return in_threads(lambda rows: rows.cpu().numpy(), map(forward, read(positions)), 1)
 
             how, dtype = (decoding, engine.digest, augmenting), f"f{self.precision.dtype.itemsize}"
-            return Table(Store("trunk", how, engine.behaviour.shape, dtype), keys, compute, label, self.once)
+            return SampleRows(Store("trunk", how, engine.behaviour.shape, dtype), keys, compute, label, self.once)
 
         tables = [cached(engine, engine.for_job(len(keys)), inputs) for engine in self._parts or [self.engine]]
 

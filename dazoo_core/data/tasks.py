@@ -43,12 +43,12 @@ class TaskData:
         source = self.source
         held = source.splits == VALIDATION
         for domain in range(len(source.origins) - self.shot_domains):
-            own = np.flatnonzero(source.domains == domain)
-            if held[own].any():
+            rows = np.flatnonzero(source.domains == domain)
+            if held[rows].any():
                 continue
-            own = np.random.default_rng([seed, domain]).permutation(own)
-            own = own[np.argsort(source.labels[own], kind="stable")]
-            for members in np.split(own, np.flatnonzero(np.diff(source.labels[own])) + 1):
+            rows = np.random.default_rng([seed, domain]).permutation(rows)
+            rows = rows[np.argsort(source.labels[rows], kind="stable")]
+            for members in np.split(rows, np.flatnonzero(np.diff(source.labels[rows])) + 1):
                 if source.labels[members[0]] != NO_LABEL:
                     held[members[: int(len(members) * holdout)]] = True
         return np.flatnonzero(~held), np.flatnonzero(held)

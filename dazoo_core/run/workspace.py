@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from dazoo_core.config import RunConfig, SharedConfig
 from dazoo_core.data.index import readable, verified_keys
-from dazoo_core.data.inputs import PLAIN, Pipeline, Table
+from dazoo_core.data.inputs import PLAIN, Pipeline, SampleRows
 from dazoo_core.data.layouts import load_dataset
 from dazoo_core.data.preprocessing import Preprocessing
 from dazoo_core.data.samples import Samples
@@ -93,7 +93,7 @@ class Workspace:
 
         return self.remembered("pipeline", (id(backbone.trunk), repr(steps), config.device), make)
 
-    def table(self, pipeline: Pipeline, samples: Samples, recipe: Augmentation = PLAIN, view: int = 0) -> Table:
+    def table(self, pipeline: Pipeline, samples: Samples, recipe: Augmentation = PLAIN, view: int = 0) -> SampleRows:
         """The samples' pixels, or one view of them through the trunk."""
         key = id(pipeline), samples.content, pipeline.trunk and (recipe, view)
         return self.remembered("table", key, lambda: (pipeline, pipeline.table(samples, recipe, view)))[1]
