@@ -38,6 +38,8 @@ nav:
       - Backbones: backbones.md
       - Choosing without labels: selection.md
       - Reports: reports.md
+      - Stored runs and your files: runs.md
+      - Curves and loggers: loggers.md
       - Scaling out: scaling.md
   - Settings:
       - Open-set: open-set.md

@@ -25,7 +25,6 @@ __all__ = [
     "claimed_outputs",
     "digest",
     "hold_folder",
-    "is_unchanged_output",
     "locked",
     "read_json",
     "remove_partial_files",
@@ -86,8 +85,8 @@ def check_outputs(paths: Iterable[Path], recognise: Callable[[Path], bool] | Non
     Example:
         >>> check_outputs([Path("paper/figure.pdf")])
     """
-    present = (path for path in paths if path.is_symlink() or (path.exists() and not _is_empty_file(path)))
-    if taken := [path for path in present if not (is_unchanged_output(path) or (recognise and recognise(path)))]:
+    present = (path for path in paths if path.is_symlink() or path.exists())
+    if taken := [path for path in present if not (_is_replaceable(path) or (recognise and recognise(path)))]:
         raise DazooError(
             f"Refusing to overwrite {listing(taken, 5)}: not written by dazoo, or changed since. "
             "Choose another --out, or move what is there."
@@ -115,17 +114,13 @@ def claimed_outputs(recognise: Callable[[Path], bool] | None = None) -> Iterator
                 receipts.write(_receipt(path.name, scratch) + b"\n")
 
 
-def is_unchanged_output(path: Path) -> bool:
-    """Whether `claimed_outputs` wrote this file and nobody has changed it, so that dazoo may replace or delete it."""
+def _is_replaceable(path: Path) -> bool:
+    """Whether it is empty, as `mktemp` leaves it, or `claimed_outputs` wrote it and nobody has changed it."""
     receipts = path.parent / _RECEIPTS
-    if path.is_symlink() or not (path.is_file() and receipts.is_file()):
+    if path.is_symlink() or not path.is_file():
         return False
-    return _receipt(path.name, path) in receipts.read_bytes().split()
-
-
-def _is_empty_file(path: Path) -> bool:
-    """Such as `mktemp` makes. It holds nothing to lose."""
-    return path.is_file() and not path.stat().st_size
+    written = receipts.read_bytes().split() if receipts.is_file() else []
+    return not path.stat().st_size or (bool(written) and _receipt(path.name, path) in written)
 
 
 def _receipt(name: str, content: Path) -> bytes:

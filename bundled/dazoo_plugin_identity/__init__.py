@@ -7,6 +7,6 @@ from dazoo_core.plugins import ExtensionSpec
 @hookimpl
 def dazoo_extensions() -> list[ExtensionSpec]:
     return [
-        ExtensionSpec("source_digest", f"{__name__}.source_code:source_digest", "A hash of what some code does"),
+        ExtensionSpec("code_hashes", f"{__name__}.code_hashes:code_hashes", "Hashes of the code that a run uses"),
         ExtensionSpec("renaming", f"{__name__}.renaming:Renaming", "A command's names for a grid's stored runs"),
     ]

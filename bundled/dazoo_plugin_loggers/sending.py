@@ -8,7 +8,7 @@ from dazoo_core.errors import explain
 from dazoo_core.host import without_import_effects
 from dazoo_core.plugins.registry import registry
 from dazoo_core.progress import note
-from dazoo_core.records import RunFolder
+from dazoo_core.records import Judged, Record, RunFolder
 from dazoo_core.run import Plan
 from dazoo_core.training import Selector, Trainer
 from dazoo_plugin_loggers.logger import Logger
@@ -43,6 +43,15 @@ def _logger_class(name: str) -> type[Logger]:
     return registry().find("loggers", name)[0].load()
 
 
+class _Point(Record):
+    """One point of the curves. Those in a checkpoint of release 0.1 have no rates."""
+
+    step: int
+    stage: str
+    losses: dict[str, float]
+    rates: dict[str, float] = {}
+
+
 class _Sender:
     """One logger of one run. A tracker that fails must not cost the training."""
 
@@ -56,11 +65,11 @@ class _Sender:
     def send(self) -> None:
         points, checkpoints = self._trainer.curves.points, self._selector.history
         by_step: dict[int, dict[str, float]] = defaultdict(dict)
-        for point in points[self._sent_points :]:
-            by_step[point["step"]] |= {f"{point['stage']}/{name}": loss for name, loss in point["losses"].items()}
-            by_step[point["step"]] |= {f"rate/{name}": rate for name, rate in point.get("rates", {}).items()}
-        for judged in checkpoints[self._sent_checkpoints :]:
-            by_step[judged["step"]] |= {f"rule/{name}": score for name, score in judged["rules"].items()}
+        for point in map(_Point.model_validate, points[self._sent_points :]):
+            by_step[point.step] |= {f"{point.stage}/{name}": loss for name, loss in point.losses.items()}
+            by_step[point.step] |= {f"rate/{name}": rate for name, rate in point.rates.items()}
+        for judged in map(Judged.model_validate, checkpoints[self._sent_checkpoints :]):
+            by_step[judged.step] |= {f"rule/{name}": score for name, score in judged.rules.items()}
         self._sent_points, self._sent_checkpoints = len(points), len(checkpoints)
         with self._survived():
             for step, values in sorted(by_step.items()):

@@ -10,7 +10,7 @@ from dazoo_core.errors import DazooError
 from dazoo_core.files import LOCK_FILE, check_outputs, checksum, read_json, write_json
 from dazoo_core.records.cell import Cell
 from dazoo_core.records.identity import Identity
-from dazoo_core.records.result import FORMAT, Confusion, Result, RunRecord
+from dazoo_core.records.result import FORMAT, Result, RunRecord
 
 
 class RunFolder:
@@ -51,10 +51,6 @@ class RunFolder:
                     stored["identity"] = read_json(self.identity)
                 return Cell(self.path, kind.model_validate(stored))
         return None
-
-    def read_confusion(self) -> Confusion:
-        """The finished run's confusion counts. A run whose target has no labels has none."""
-        return Confusion.model_validate(read_json(self.confusion))
 
     def write(self, record: RunRecord) -> None:
         """Store a result, or the record of a run that has none yet."""

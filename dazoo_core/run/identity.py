@@ -14,8 +14,7 @@ from dazoo_core.plugins.extensions import extension, has_extension
 from dazoo_core.records.identity import SOURCE_DATA, TARGET_DATA, WEIGHTS, Identity
 from dazoo_core.records.result import flat_options
 from dazoo_core.run.workspace import Workspace
-from dazoo_core.training.scoring import labelled_metrics
-from dazoo_core.training.selection import LAST, label_free_rules
+from dazoo_core.training.selection import LAST
 
 if TYPE_CHECKING:
     from dazoo_core.run.plan import Plan
@@ -50,8 +49,9 @@ def run_identity(plan: "Plan", workspace: Workspace) -> Identity:
         "trainer": str(TRAINER_VERSION),
     }
     # The core alone has only its own code, for which the trainer's version stands.
-    if has_extension("source_digest") or not plan.method.cls.__module__.startswith("dazoo_core."):
-        hashes |= _code_hashes(plan, workspace, augments)
+    if has_extension("code_hashes") or not plan.method.cls.__module__.startswith("dazoo_core."):
+        core = {"trainer's code": [functions, layers], "augmentation's code": [augment] if augments else []}
+        hashes |= extension("code_hashes")(plan, workspace, core)
     return Identity(options=options, defaulted=defaulted, hashes=hashes, behaviour=backbone.behaviour)
 
 
@@ -62,26 +62,6 @@ def data_hashes(config: RunConfig, workspace: Workspace) -> dict[str, str]:
         SOURCE_DATA: workspace.remembered("source", id(task), lambda: _data_digest(task.source, task)),
         TARGET_DATA: workspace.remembered("target", id(task), lambda: _data_digest(task.target, task, paths=True)),
     }
-
-
-def _code_hashes(plan: "Plan", workspace: Workspace, augments: bool) -> dict[str, str]:
-    def hashed(*parts: object) -> str:
-        return workspace.remembered("code", parts, lambda: extension("source_digest")(*parts))
-
-    judges = workspace.remembered("judges", (id(plan.task), not len(plan.validation)), lambda: _judges(plan))
-    return {
-        "method's code": hashed(plan.method.cls),
-        "trainer's code": hashed(functions, layers),
-        "augmentation's code": hashed(augment) if augments else "",
-        **{name: hashed(judge) for name, judge in judges.items()},
-    }
-
-
-def _judges(plan: "Plan") -> dict[str, type]:
-    """A run stores the scores of every rule, and a report may choose by any of them."""
-    setting = plan.config.setting
-    judges = labelled_metrics(plan.task.dataset, setting) | label_free_rules(setting, len(plan.validation) > 0)
-    return {f"metric {name}": type(judge) for name, judge in judges.items()}
 
 
 def _defaults(plan: "Plan") -> dict[str, Any]:

@@ -12,5 +12,6 @@ from .interrupts import interruptible as interruptible
 from .scoring import labelled_metrics as labelled_metrics
 from .scoring import score as score
 from .selection import Selector as Selector
+from .selection import label_free_rules as label_free_rules
 from .selection import resolve_rule as resolve_rule
 from .trainer import Trainer as Trainer

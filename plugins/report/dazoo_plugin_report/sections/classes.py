@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dazoo_core import Cell, DazooError
+from dazoo_core import Cell
 from dazoo_core.records import Confusion, RunFolder
 from dazoo_plugin_report.blocks import NOTHING, Block, Entry, Row, Table
 from dazoo_plugin_report.group import Group, Key, Values
@@ -84,8 +84,8 @@ def _mean_confusion(cells: Sequence[Cell]) -> tuple[list[str], Values, int]:
     read = 0
     for cell in cells:
         try:
-            stored = RunFolder(cell.folder).read_confusion()
-        except (OSError, DazooError):  # a running grid may have moved it
+            stored = Confusion.model_validate_json(RunFolder(cell.folder).confusion.read_bytes())
+        except (OSError, ValueError):  # a running grid may have moved it
             continue
         counts[tuple(stored.classes)] += stored.counts.values()
         read += 1
