@@ -94,10 +94,7 @@ def test_every_command_is_known_to_write_or_only_to_read():
     assert [name for name in READERS if "out" in (option.name for option in found[name].params)] == []
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=pytest.mark.xfail(n == "adapt", reason="It replaces decisions.json.")) for n in WRITERS],
-)
+@pytest.mark.parametrize("name", WRITERS)
 def test_a_command_leaves_a_users_files_unchanged(name, made, toy_folder, tmp_path, monkeypatch, cli):
     """It works among files of other names. Then a user's file stands where each kind of its own did."""
     monkeypatch.setattr("pooch.retrieve", lambda url, *_, **__: made / url.rpartition("/")[2])

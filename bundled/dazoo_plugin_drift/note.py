@@ -89,5 +89,5 @@ def drift_note(summary: Mapping[str, Tensor], name: str, features: Tensor, proba
     return (
         f"The images in {name} have drifted from those that the model was fitted to (a shift of {shift:.2f}, where "
         f"up to {LARGEST_USUAL_SHIFT} is usual), so its answers may be less accurate. "
-        "`dazoo adapt --start RUN` updates it."
+        "`dazoo adapt IMAGES --start RUN --out NEW` updates it."
     )

@@ -1,7 +1,9 @@
 """Writing a model that the trainer did not make as an ordinary run."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from dazoo_plugin_drift.note import summarise_images
 from dazoo_plugin_predict.model import Prediction
@@ -29,6 +31,7 @@ def store_run(
     probabilities: Tensor | None = None,
     features: Tensor | None = None,
     threshold: float | None = None,
+    config: Mapping[str, Any] | None = None,
     replace: bool = False,
 ) -> Result:
     """Write a fitted model as a run, on which `predict`, `eval`, `export` and `--start` work.
@@ -43,6 +46,7 @@ def store_run(
         probabilities: `(len(target), outputs)`, the model's answers for them.
         features: `(len(target), width)`, what `method.embed` gives for them. With these, `predict` notices drift.
         threshold: For an open-set model, the probability that a class must reach.
+        config: Options to record, such as the folders `source` and `target`, as seen from the run's.
         replace: Whether to replace a run of the same method that this function stored there. No other is replaced.
 
     Returns:
@@ -69,6 +73,7 @@ def store_run(
         "preprocessing": digest(asdict(preprocessing), threshold, task.tune),
     }
     record = RunRecord(cell=key, identity=Identity(options=_STORED, hashes=hashes), fingerprint=digest(hashes))
+    record = record.model_copy(update={"config": dict(config or {})})
     rows, summary = [], {}
     if target is not None and probabilities is not None:
         answered = answers(probabilities, task.classes, threshold)

@@ -32,6 +32,7 @@ from .scanning import absolute as absolute
 from .scanning import is_clutter as is_clutter
 from .scanning import is_image_file as is_image_file
 from .scanning import scan as scan
+from .store import Store as Store
 from .tasks import LEFT_OUT as LEFT_OUT
 from .tasks import UNKNOWN as UNKNOWN
 from .tasks import TaskData as TaskData

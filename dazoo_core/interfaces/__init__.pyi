@@ -1,5 +1,6 @@
 # The public names of `dazoo_core.interfaces`, each imported on first use.
 from .augmentation import AUGMENTATIONS as AUGMENTATIONS
+from .backbone import Normalise as Normalise
 from .dataset import Split as Split
 from .dataset import match_names as match_names
 from .dataset import means_unlabelled as means_unlabelled

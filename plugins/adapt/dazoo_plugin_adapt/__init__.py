@@ -21,7 +21,7 @@ def __getattr__(name: str) -> Any:
 
 @hookimpl
 def dazoo_commands() -> list[CommandSpec]:
-    summary = "Make the best model for a folder of unlabelled images."
+    summary = "Make a model for unlabelled images, and judge it."
     return [CommandSpec("adapt", f"{__name__}.command:adapt_command", summary)]
 
 

@@ -9,11 +9,11 @@ from dazoo_plugin_adapt.config import AdaptConfig
 
 
 @click.command("adapt")
-@click.argument("labelled", nargs=-1, required=True)
+@click.argument("labelled", nargs=-1)
 @click.argument("unlabelled")
 @config_options(AdaptConfig, skip=("labelled", "unlabelled"))
 def adapt_command(**options: Any) -> None:
-    """Make the best model for the images in UNLABELLED, with no label of theirs.
+    """Make a model for the images in UNLABELLED, and say how far to trust it.
 
     LABELLED has a folder of images for each class. Several such folders are several sources.
     """
@@ -25,8 +25,12 @@ def adapt_command(**options: Any) -> None:
     outcome = adapt(config)
     for line in (
         outcome.choice,
-        f"Predicted {sum(outcome.counts.values()):,} images, with a mean confidence of {outcome.confidence:.0%}.",
-        f"Predictions: {config.out / 'predictions.csv'}",
-        f"What was tried, and what to label first: {config.out / PAGE_FILE}",
+        f"Predicted {sum(outcome.counts.values()):,} images: {config.out / 'predictions.csv'}",
+        outcome.verdict,
+        *(f"Warning: {warning}" for warning in outcome.warnings),
+        *outcome.remarks,
+        *(f"{name} agrees on {percent:.0f}% of the images." for name, percent in outcome.second_opinions.items()),
+        outcome.next_step,
+        f"The page: {config.out / PAGE_FILE}",
     ):
         output.print(line, soft_wrap=True)

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from dazoo_core.config import Options
+from dazoo_core.config import Commas, InputSize, Options
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _PART = r"(\d+(?:[.]\d*)?|[.]\d+)\s*(hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s)\s*"
@@ -26,6 +26,12 @@ def _several(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else (value,)
 
 
+def _sources(value: Any) -> Any:
+    """A list of folders or data sets is several sources. `(X, y)` and a list of pairs are one."""
+    holds_data = any(isinstance(part, list | tuple) or hasattr(part, "__array__") for part in _several(value))
+    return (value,) if holds_data else _several(value)
+
+
 def _names(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else _several(value)
 
@@ -42,32 +48,51 @@ def _folded(value: Any) -> Any:
     return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
 
 
+_UsersPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
 class AdaptConfig(Options):
     """One adaptation."""
 
-    labelled: Annotated[tuple[Any, ...], BeforeValidator(_several)] = Field(
-        min_length=1, description="Folders with a folder for each class, or Domain objects. Each is one source."
+    labelled: Annotated[tuple[Any, ...], BeforeValidator(_sources)] = Field(
+        default=(),
+        description="Labelled images in any form, such as a folder for each class. A list is several sources.",
     )
-    unlabelled: Any = Field(description="A folder of images at any depth, or a Domain. Its labels are never read.")
-    out: Annotated[Path, AfterValidator(Path.expanduser)] = Field(
-        description="The output folder. The same command with the same folder resumes."
+    unlabelled: Any = Field(description="Images in any form, such as a folder. Their labels are never read.")
+    out: _UsersPath = Field(description="The output folder. With --labels, the same folder gets a further round.")
+    labels: _UsersPath | None = Field(
+        default=None, description="Your labels of some unlabelled images: to-label.csv filled in, or the page's file."
+    )
+    start: _UsersPath | None = Field(
+        default=None,
+        description="A saved run to adapt. It brings its backbone and classes, so LABELLED may be left out.",
     )
     setting: Annotated[Literal["closed-set", "open-set"], BeforeValidator(_folded)] = Field(
         default="closed-set", description="open-set answers 'unknown' for images of none of the classes."
     )
     budget: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(seconds)] = Field(
-        default=None, description="Time to spend, such as 30m, on more backbones, more methods and fine-tuning."
+        default=None, description="Time, such as 30m, for tuning a backbone if frozen features prove weak."
     )
     backbones: Annotated[tuple[Any, ...], BeforeValidator(_names), AfterValidator(_joinable)] = Field(
-        default=(),
-        description="Backbones, separated by commas: all are joined, or with --budget those that rank best and fit. "
-        "By default DINOv2, small on a CPU and base on a GPU.",
+        default=(), description="Backbones to join, separated by commas. By default SigLIP-B and DINOv2-S."
     )
     methods: Annotated[tuple[str, ...], BeforeValidator(_names)] = Field(
-        default=(), description="More methods to try beside the usual ones, separated by commas, or all."
+        default=(), description="Methods to train on the same features for a second opinion, or all."
     )
-    size: Annotated[int, Field(ge=8, le=4096)] | None = Field(
-        default=None, description="The side of input images. By default, the backbone's."
+    size: InputSize | None = Field(
+        default=None, description="The side of input images, or HEIGHTxWIDTH. By default, the backbone's."
+    )
+    fit: Annotated[Literal["squash", "pad", "crop"], BeforeValidator(_folded)] = Field(
+        default="squash", description="How an image gets that shape: squash, pad or crop."
+    )
+    bands: Annotated[tuple[PositiveInt, ...], Commas] = Field(
+        default=(), description="The bands or pages of scientific images to use, such as 4,3,2. By default, all."
+    )
+    skip_unreadable: bool = Field(default=False, description="Leave out images that cannot be read, and name them.")
+    precision: Annotated[Literal["auto", "fp32"], BeforeValidator(_folded)] = Field(
+        default="auto", description="auto computes features in bf16 where that is faster, and fp32 never does."
     )
     device: str = Field(default="auto", description="auto, cpu, cuda, cuda:N or mps.")
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = Field(default=0, description="The seed of the methods that train.")
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = Field(
+        default=0, description="The seed of the images to label, and of tuning."
+    )

@@ -1,54 +1,61 @@
-"""What an adaptation found: `adapt.json`, from which the page is made."""
+"""What an adaptation found: `adapt.json`, from which the page and the terminal's lines are made."""
 
 from pydantic import BaseModel, ConfigDict
 
-OUTCOME_FILE, PAGE_FILE = "adapt.json", "report.html"
+OUTCOME_FILE = "adapt.json"
+PAGE_FILE = "report.html"
+TO_LABEL_FILE = "to-label.csv"
+LABELS_USED_FILE = "labels-used.csv"
 
 
-class _Record(BaseModel):
+class Estimate(BaseModel):
+    """A range for the accuracy on the target, in percent."""
+
     model_config = ConfigDict(frozen=True)
 
-
-class Ranked(_Record):
-    """A backbone that was considered."""
-
-    name: str
-    logme: float | None = None
-    used: bool = False
-    remark: str = ""
+    low: float
+    high: float
+    labels: int
+    """The check labels that it rests on. With any, it is a 90% confidence interval. With none, it is a judgement."""
 
 
-class Trial(_Record):
-    """A method that was tried, or left out for the reason in `remark`."""
+class Adaptation(BaseModel):
+    """`adapt.json`. It holds no path of the user's machine."""
 
-    method: str
-    weight: float = 0
-    """Its share of the vote."""
-    merit: float | None = None
-    """How well its answers follow the target's own structure, from 0 to 1."""
-    agreement: float | None = None
-    """The share of images on which it gives the final answer."""
-    seconds: float | None = None
-    remark: str = ""
+    model_config = ConfigDict(frozen=True)
 
-
-class Adaptation(_Record):
-    """`adapt.json`. It is written last, so a folder that has one is finished."""
-
+    verdict: str
+    """How far to trust the model, in plain words."""
+    next_step: str
+    estimate: Estimate
+    warnings: list[str]
+    """The signs of failure that were found, a sentence each."""
+    remarks: list[str]
+    """What is odd, but is no warning while the other signs are good."""
     choice: str
-    """What was chosen, in a sentence."""
+    """What the model was made from, in a sentence."""
+    round: int
+    """1 for the first model, and one more for each time that labels were added."""
     backbone: str
-    backbones: list[Ranked]
-    trials: list[Trial]
+    held_out_accuracy: float | None
+    """Percent right among the labelled images, each left out in turn. `None` without source images."""
+    agreement: float | None
+    """Percent of the target on which the backbones, each alone, give the same answer. `None` with one backbone."""
+    second_opinions: dict[str, float]
+    """For each of `--methods`, the percent of the target on which it gives the model's answer."""
+    names_accuracy: float | None
+    """Percent of the labelled images that the class names alone get right. `None` without a text encoder."""
+    learn_labels: int
+    """The target labels that the model was fitted to."""
     tuning: str
-    """Why the backbone's last block was tuned, or was not."""
-    distances: dict[str, float | None]
-    """The proxy A-distance from each source to the target: 0 if alike, 2 if wholly apart."""
-    caution: float
-    """The share of the say that source-only kept after the vote, because adapting might do harm."""
+    """Why the backbone was tuned, or was not."""
     source_counts: dict[str, int]
     counts: dict[str, int]
     """How many target images got each answer."""
-    confidence: float
-    """The mean confidence, which estimates the accuracy."""
+    inputs: list[str]
+    """What was read and what was ignored, a sentence each."""
     seconds: float
+    request: dict[str, str]
+    """Hashes of what was asked for, by which the same command recognises its folder."""
+    round_hash: str
+    """A hash of the labels and the budget. A command that changes them makes a further round."""

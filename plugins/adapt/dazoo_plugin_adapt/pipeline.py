@@ -1,149 +1,175 @@
-"""`adapt`: choose backbones, try methods, let them vote, and fit one model to the vote."""
+"""`adapt`: read the inputs, fit a classifier, judge it, and write one round."""
 
-import math
+import os
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
-import torch
-from dazoo_plugin_frozen.labelling import Labeller, Recipe
-from dazoo_plugin_frozen.method import FrozenConfig
-from dazoo_plugin_frozen.source import Source
-from dazoo_plugin_parts.evidence import proxy_a_distance
-from dazoo_plugin_predict.features import backbone_features
-from torch import Tensor
+from dazoo_plugin_models import store_run
+from dazoo_plugin_readers.survey import say_findings
 
-from dazoo_core import Cell, Domain, train
-from dazoo_core.files import hold_folder, read_json, write_json
-from dazoo_core.interfaces import strided
+from dazoo_core import DazooError, Domain
+from dazoo_core.data import absolute
+from dazoo_core.errors import listing
+from dazoo_core.files import LOCK_FILE, digest, hold_folder
 from dazoo_core.progress import note
+from dazoo_core.records import RunFolder
 from dazoo_core.run import Workspace
-from dazoo_plugin_adapt.backbones import choose_backbones, used_backbones
+from dazoo_plugin_adapt import rounds
+from dazoo_plugin_adapt.batch_norm import with_target_statistics
 from dazoo_plugin_adapt.config import AdaptConfig
-from dazoo_plugin_adapt.consensus import Ballot, hold_ballot
-from dazoo_plugin_adapt.decisions import DECISIONS, Decisions
-from dazoo_plugin_adapt.job import Job
-from dazoo_plugin_adapt.joined import joined_name
-from dazoo_plugin_adapt.outcome import OUTCOME_FILE, PAGE_FILE, Adaptation, Ranked, Trial
+from dazoo_plugin_adapt.extractors import Extractor, backbones_to_join, frozen_extractor, one_backbone, saved_extractor
+from dazoo_plugin_adapt.fitting import Fit, fit, read_source
+from dazoo_plugin_adapt.inputs import Inputs
+from dazoo_plugin_adapt.judgement import judge
+from dazoo_plugin_adapt.labels import LEARN, Labels, read_labels, read_purposes, write_labels, write_request
+from dazoo_plugin_adapt.opinions import asked_methods, second_opinions
+from dazoo_plugin_adapt.outcome import LABELS_USED_FILE, PAGE_FILE, TO_LABEL_FILE, Adaptation
 from dazoo_plugin_adapt.page import write_page
-from dazoo_plugin_adapt.trials import (
-    BASELINE,
-    MAIN,
-    Answers,
-    answers,
-    candidates,
-    read_predictions,
-    run_trials,
-    run_while_time,
-    trial,
-)
-from dazoo_plugin_adapt.tuning import tuning_steps
+from dazoo_plugin_adapt.picks import to_label
+from dazoo_plugin_adapt.tuning import Tuning, tune
+
+METHOD = "graph-self-training"
 
 
 def adapt(
     labelled: Any = None, unlabelled: Any = None, /, *, workspace: Workspace | None = None, **options: Any
 ) -> Adaptation:
-    """Make the best model for a folder of unlabelled images, and leave it as a run in `out`.
+    """Make a model for some unlabelled images, leave it as a run in `out`, and say how far to trust it.
 
-    `labelled` is a folder with a folder for each class, or a list of them, and `options` are the other fields of
-    `AdaptConfig`. Or give an `AdaptConfig` alone.
+    Args:
+        labelled: A folder with a folder for each class, other labelled images such as `(X, y)`, or a list of folders.
+            With `start` it may be left out. An `AdaptConfig` here stands for all arguments.
+        unlabelled: The images to adapt to, in any form that `predict` takes.
+        workspace: Pass one to several calls, and their backbones are loaded once.
+        **options: The other fields of `AdaptConfig`, such as `out` and `labels`.
+
+    Returns:
+        What is also in `adapt.json`: the verdict, the range for the accuracy and the warnings.
+
+    Example:
+        >>> outcome = adapt("lab", "field", out="runs/field")
+        >>> outcome.estimate.low, outcome.estimate.high, outcome.warnings
     """
+    if unlabelled is None and "unlabelled" not in options and not isinstance(labelled, AdaptConfig):
+        labelled, unlabelled = None, labelled
     given = labelled.given() if isinstance(labelled, AdaptConfig) else {"labelled": labelled, "unlabelled": unlabelled}
-    job = Job.of(
-        AdaptConfig(**{name: value for name, value in given.items() if value is not None} | options),
-        workspace or Workspace(),
-    )
-    usual, further = candidates(job)
-    out, decisions = job.config.out, Decisions.of(job)
-    with hold_folder(out / DECISIONS):
-        if (out / OUTCOME_FILE).exists():
-            note(f"{out} already holds this adaptation, finished.")
-            return Adaptation(**read_json(out / OUTCOME_FILE))
-        ranked = decisions.made("backbones", lambda: [own.model_dump() for own in choose_backbones(job)])
-        return _adapt(job, decisions, [Ranked(**own) for own in ranked], usual, further)
-
-
-def _adapt(job: Job, decisions: Decisions, ranked: list[Ranked], usual: list[str], further: list[str]) -> Adaptation:
-    parts, out = used_backbones(job, ranked), job.config.out
-    backbone = parts[0] if len(parts) == 1 else joined_name(parts)
-    cells = run_trials(job, backbone, usual)
-    steps, tuning = decisions.made("tuning", lambda: tuning_steps(job, parts[0], cells[BASELINE]))
-    if more := decisions.made("methods", lambda: [] if steps else run_while_time(job, backbone, further)):
-        cells |= run_trials(job, backbone, more)
-
-    task = job.workspace.task(job.run(backbone=backbone))
-    outputs, order = [*task.classes, *["unknown"] * (job.config.setting == "open-set")], task.target.paths()
-    said = {
-        name: answers(read_predictions(cell.folder, job, outputs), order, outputs)
-        for name, cell in cells.items()
-        if cell.status == "done"
-    }
-    rows = strided(len(order), FrozenConfig().sample)
-    labeller, distances = _look(job, backbone, rows)
-    ballot = hold_ballot(said, labeller.graph, rows)
-    if steps:
-        final = job.run(backbone=parts[0], method=MAIN, holdout=0, tune=1, steps=steps)
-    else:
-        options = {"votes": str(ballot.votes.save(out.absolute() / DECISIONS))} if ballot.votes else {}
-        final = trial(job, backbone, MAIN).model_copy(update={"options": options})
-    result = train(final, workspace=job.workspace)
-
-    predictions = read_predictions(out, job, outputs)
-    chosen, counts = answers(predictions, order, outputs), Counter(row.prediction for row in predictions)
-    trials = [_trial(name, cell, ballot, said.get(name), chosen, tuned=bool(steps)) for name, cell in cells.items()]
-    if job.config.budget:
-        remark = "Not tried: tuning took the time." if steps else "Not tried: no time was left."
-        trials += [Trial(method=name, remark=remark) for name in further if name not in cells]
-    source_counts = Counter(task.classes[number] for number in task.source.labels.tolist())
-    outcome = Adaptation(
-        choice=_choice(result.cell["backbone"], trials, tuned=bool(steps)),
-        backbone=result.cell["backbone"],
-        backbones=ranked,
-        trials=sorted(trials, key=lambda own: (-own.weight, -(own.merit or 0))),
-        tuning=tuning,
-        distances=distances,
-        caution=labeller.caution,
-        source_counts=source_counts,
-        counts={name: counts[name] for name in outputs},
-        confidence=float(chosen.confidence.mean()),
-        seconds=round(job.spent, 1),
-    )
-    write_page(out / PAGE_FILE, outcome, job.target, predictions)
-    write_json(out / OUTCOME_FILE, outcome.model_dump())
+    config = AdaptConfig(**{name: value for name, value in given.items() if value is not None} | options)
+    rounds.check_folder(out := config.out)
+    inputs = Inputs(config, workspace or Workspace())
+    say_findings(inputs.findings)
+    methods, new_labels = asked_methods(inputs), _new_labels(inputs)
+    parts = [] if inputs.start else backbones_to_join(inputs)
+    extractor = saved_extractor(inputs.start, inputs) if inputs.start else frozen_extractor(one_backbone(parts), inputs)
+    request = inputs.hashes() | {"backbone or weights": digest(extractor.backbone.name, extractor.backbone.digest)}
+    with hold_folder(out):
+        rounds.finish_round(out)
+        if earlier := rounds.newest_round(out):
+            rounds.check_same_request(out, earlier, request)
+        labels = (read_labels(out / LABELS_USED_FILE, inputs, {}) if earlier else {}) | new_labels
+        round_hash = digest(sorted(labels.items()), config.budget)
+        if earlier and earlier.round_hash == round_hash and _is_whole(out):
+            note(f"{out} already holds this adaptation, finished{', with these labels' * bool(config.labels)}.")
+            return earlier
+        fitted, tuning = _fit(inputs, extractor, parts, labels)
+        probabilities = fitted.adapted.probabilities
+        answers = [inputs.answers[number] for number in probabilities.argmax(1).tolist()]
+        purposes = to_label(fitted.features, probabilities, len(inputs.classes), labels, config.seed)
+        learnt = sum(label.purpose == LEARN for label in labels.values())
+        outcome = Adaptation(
+            **judge(fitted, tuning, inputs, labels, purposes),
+            choice=_choice(fitted, inputs, learnt),
+            round=earlier.round + 1 if earlier else 1,
+            backbone=fitted.extractor.backbone.name,
+            second_opinions=second_opinions(inputs, one_backbone(parts), methods, answers) if methods else {},
+            learn_labels=learnt,
+            tuning=tuning.sentence,
+            source_counts=Counter(inputs.classes[at] for at in (inputs.labelled.labels if inputs.labelled else ())),
+            inputs=[finding.text for finding in inputs.findings],
+            seconds=round(inputs.spent, 1),
+            request=request,
+            round_hash=round_hash,
+        )
+        with rounds.next_round(out) as folder:
+            _store(folder, fitted, inputs)
+            write_labels(folder / LABELS_USED_FILE, labels, inputs)
+            write_request(folder / TO_LABEL_FILE, purposes, inputs)
+            write_page(folder / PAGE_FILE, outcome, inputs, purposes)
+            rounds.write_outcome(folder, outcome)
     return outcome
 
 
-def _look(job: Job, backbone: Any, sample: Tensor) -> tuple[Labeller, dict[str, float | None]]:
-    """The features as the main method sees them, and each source's distance from the target."""
-    config, task = job.config, job.workspace.task(job.run(backbone=backbone))
-
-    def features(domain: Domain, rows: Any) -> Tensor:
-        return torch.from_numpy(backbone_features(backbone, domain, config.size, config.device, job.workspace)[rows])
-
-    target = features(job.target, task.target.rows[sample.numpy()])
-    sources = {
-        source.name: features(source, task.source.rows[task.source.domains == number])
-        for number, source in enumerate(task.source.origins)
-    }
-    labels, domains = torch.from_numpy(task.source.labels), torch.from_numpy(task.source.domains)
-    labeller = Labeller(Source(torch.cat([*sources.values()]), labels, domains, len(task.classes)), target, Recipe())
-    distances = {name: proxy_a_distance(own, target) for name, own in sources.items()}
-    return labeller, {name: None if math.isnan(value) else value for name, value in distances.items()}
-
-
-def _trial(name: str, cell: Cell, ballot: Ballot, own: Answers | None, chosen: Answers, tuned: bool) -> Trial:
-    if own is None:
-        return Trial(method=name, remark=f"{cell.status.capitalize().replace('-', ' ')}. {cell.reason}")
-    return Trial(
-        method=name,
-        weight=0 if tuned else ballot.weights[name],
-        merit=ballot.merits[name],
-        agreement=float((own.numbers == chosen.numbers).float().mean()),
-        seconds=cell.record["times"]["training"],
+def _new_labels(inputs: Inputs) -> Labels:
+    if not (file := inputs.config.labels):
+        return {}
+    asked = inputs.config.out / TO_LABEL_FILE
+    labels = read_labels(
+        file, inputs, read_purposes(asked, inputs) if asked.exists() and not asked.samefile(file) else {}
     )
+    if not labels and not (inputs.config.out / rounds.ROUNDS).exists():
+        raise DazooError(f"{file} has no label yet. Fill in its `label` column, and save it.")
+    return labels
 
 
-def _choice(backbone: str, trials: list[Trial], tuned: bool) -> str:
-    if tuned:
-        return f"Chose {MAIN} on {backbone}, with its last block tuned."
-    tried, leader = sum(own.merit is not None for own in trials), max(trials, key=lambda own: own.weight)
-    return f"Tried {tried} methods on {backbone}, and gave {leader.method} {leader.weight:.0%} of their vote."
+def _is_whole(out: Path) -> bool:
+    folder = RunFolder(out)
+    damage = folder.damage(cell.stored) if (cell := folder.read()) else ["the result is missing"]
+    if damage := damage + [f"{name} is missing" for name in (PAGE_FILE, TO_LABEL_FILE) if not (out / name).exists()]:
+        note(f"In {out}, {listing(damage)}, so a further round is made.")
+    return not damage
+
+
+def _fit(inputs: Inputs, extractor: Extractor, parts: list[Any], labels: Labels) -> tuple[Fit, Tuning]:
+    source = read_source(extractor, inputs)
+    tuning = Tuning("The backbone is frozen." + " With --budget, it is tuned if that pays." * (not inputs.start))
+    if inputs.start and not source and (renewed := with_target_statistics(inputs.start, inputs)) is not inputs.start:
+        inputs.start, extractor = renewed, saved_extractor(renewed, inputs)
+        tuning = Tuning("The backbone's batch norm now has the statistics of these images.")
+    if inputs.config.budget and source:
+        tuning = tune(inputs, parts[-1], 100 * source.held_out_accuracy)
+    if tuning.model:
+        extractor = saved_extractor(tuning.model, inputs)
+        source = read_source(extractor, inputs)
+    return fit(extractor, source, inputs, labels), tuning
+
+
+def _choice(fitted: Fit, inputs: Inputs, learnt: int) -> str:
+    evidence = {
+        "the saved run's answers": inputs.start,
+        f"{len(inputs.labelled or ()):,} labelled images": inputs.labelled,
+        "the class names": fitted.names_accuracy is not None,
+        f"{learnt:,} of your labels": learnt,
+    }
+    used = " and ".join(name for name, is_used in evidence.items() if is_used)
+    return f"Fitted a classifier on {fitted.extractor.backbone.name} to {used}."
+
+
+def _store(folder: Path, fitted: Fit, inputs: Inputs) -> None:
+    extractor, method = fitted.extractor, fitted.extractor.method(inputs)
+    method.readout.take(fitted.adapted.classifier)
+    target = Domain(inputs.target.name, inputs.paths)
+    outputs: dict[str, Any] = {"probabilities": fitted.adapted.probabilities, "features": fitted.features}
+    store_run(
+        folder,
+        extractor.backbone,
+        method,
+        METHOD,
+        extractor.preprocessing(),
+        target=target,
+        config=_places(inputs),
+        **outputs,
+    )
+    (folder / LOCK_FILE).unlink(missing_ok=True)
+
+
+def _places(inputs: Inputs) -> dict[str, list[str]]:
+    """The images' folders as seen from the run's, by which `dazoo embed` finds them again."""
+    config = inputs.config
+    return {
+        role: [
+            os.path.relpath(absolute(path).resolve(), config.out.resolve())
+            for path in given
+            if isinstance(path, str | Path)
+        ]
+        for role, given in {"source": config.labelled, "target": [config.unlabelled]}.items()
+    }

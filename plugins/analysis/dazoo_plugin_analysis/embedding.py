@@ -110,7 +110,9 @@ def _domains(config: EmbedConfig) -> tuple[list[Domain], str]:
         result = read_result(config.run)
         title = f"{result.cell.method} on {result.cell.backbone}"
         if data is None:
-            data, names = result.run_config.data, names or (*result.run_config.source, *result.run_config.target)
+            data, trained_on = result.run_config.data, (*result.run_config.source, *result.run_config.target)
+            # Without DATA they are paths, which an adaptation gives from its own folder on.
+            names = names or tuple(name if data else str((config.run / name).resolve()) for name in trained_on)
     elif not isinstance(config.backbone, str):
         title = getattr(config.backbone, "name", type(config.backbone).__name__)
     dataset = load_dataset(data, names)

@@ -1,54 +1,47 @@
-"""The graph of each image's nearest neighbours. No n x n matrix is ever held."""
+"""The graph of images that are among each other's nearest neighbours. No n x n matrix is ever held."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dazoo_plugin_frozen.linear import TINY, centred, one_hot
+from dazoo_plugin_frozen.linear import TINY
 
-_BLOCK = 1024
-_SWEEPS = 10
-_ONE_SIDED = 0.3
+_BLOCK = 1024  # rows whose similarities are held at once
+_SWEEPS = 8  # of propagation; by then a tenth of the change is left
 
 
 class Graph:
-    """A symmetric graph over unit-length rows. An edge weighs the cube of the cosine, and more if it is mutual."""
+    """An edge weighs the cube of the cosine, as in Iscen et al., CVPR 2019.
+
+    Only mutual neighbours are joined, so that a large class does not pull in a small one beside it.
+
+    Args:
+        rows: `(n, width)` centred features.
+        neighbours: How many of each row's nearest are considered.
+    """
 
     def __init__(self, rows: Tensor, neighbours: int) -> None:
-        similarity, nearest = _nearest(centred(rows, rows.mean(0)), min(neighbours, len(rows) - 1))
-        own = torch.arange(len(rows))[:, None].expand_as(nearest)
-        mutual = (nearest[nearest] == own[..., None]).any(2)
-        starts, order = torch.cat([own.flatten(), nearest.flatten()]).sort(stable=True)
-        self._ends = torch.cat([nearest.flatten(), own.flatten()])[order]
-        self._offsets = torch.searchsorted(starts, torch.arange(len(rows)))
-        plain = similarity.clamp(min=0) ** 3
-        self._plain = plain.flatten().repeat(2)[order]
-        self._weights = (plain * (mutual + _ONE_SIDED)).flatten().repeat(2)[order]
-        self._degrees = self._gather(rows.new_ones(len(rows), 1), self._weights)
+        similarity, self._nearest = _nearest(F.normalize(rows), min(neighbours, len(rows) - 1))
+        is_mutual = (self._nearest[self._nearest] == torch.arange(len(rows))[:, None, None]).any(2)
+        weights = similarity.clamp(min=0) ** 3 * is_mutual
+        self._weights = weights / weights.sum(1, keepdim=True).clamp(min=TINY)
 
-    def smooth(self, values: Tensor, strength: float) -> Tensor:
-        """Propagate `(n, k)` values: each row becomes `strength` its neighbours' mean, and for the rest its own."""
-        own = (1 - strength) * self._degrees + TINY
-        smoothed, kept, total = values, own * values, strength * self._degrees + own
-        for _ in range(_SWEEPS if strength else 0):
-            smoothed = kept.add(self._gather(smoothed, self._weights), alpha=strength).div_(total)
-        return smoothed
+    def mean(self, values: Tensor) -> Tensor:
+        """The mean of `(n, k)` values over each row's neighbours. Zero for a row that has none."""
+        if not self._nearest.numel():
+            return torch.zeros_like(values)
+        return F.embedding_bag(self._nearest, values, mode="sum", per_sample_weights=self._weights)
 
-    def leaks(self, members: Tensor) -> Tensor:
-        """For each of `(n, classes)` one-hot groups, the share of its edges that leave it; 1 if it has none."""
-        links = self._gather(members, self._plain)
-        return 1 - (members * links).sum(0) / (links.sum(1) @ members).clamp(min=TINY)
+    def diffused(self, values: Tensor, strength: float) -> Tensor:
+        """Label propagation: each row becomes `strength` its neighbours' mean, and for the rest its own value."""
+        spread = values
+        for _ in range(_SWEEPS):
+            spread = values.lerp(self.mean(spread), strength)
+        return spread
 
-    def agreement(self, answers: Tensor) -> tuple[float, float]:
-        """The share of edges whose ends have the same class number, and the share that chance would give."""
-        members = one_hot(answers, int(answers.max()) + 1, self._plain)
-        links = self._gather(members, self._plain)
-        links /= links.sum().clamp(min=TINY)
-        return float((members * links).sum()), float(links.sum(0).square().sum())
-
-    def _gather(self, values: Tensor, weights: Tensor) -> Tensor:
-        """Each row's weighted sum over its neighbours."""
-        return F.embedding_bag(self._ends, values, self._offsets, mode="sum", per_sample_weights=weights)
+    def cut(self, answers: Tensor) -> float:
+        """The weighted share of edges whose ends have different class numbers."""
+        return float(self._weights[answers[self._nearest] != answers[:, None]].sum() / (self._weights.sum() + TINY))
 
 
 def _nearest(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -57,4 +50,4 @@ def _nearest(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
         similarity = rows[start : start + _BLOCK] @ rows.T
         similarity.diagonal(start).fill_(-2)
         found.append(similarity.topk(count, dim=1))
-    return torch.cat([own.values for own in found]), torch.cat([own.indices for own in found])
+    return torch.cat([block.values for block in found]), torch.cat([block.indices for block in found])

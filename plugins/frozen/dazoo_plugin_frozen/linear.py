@@ -1,15 +1,13 @@
 """Closed-form linear classifiers, with exact leave-one-out scores."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 TINY = 1e-9
-_SHRINKAGE = 0.3
-_FLOOR = 1e-3
+_MOST_LEVERAGE = 0.999  # a row that alone decides its own score would divide by zero
+_COPYING_PENALTY = 0.1  # low, so that the copy is close, but enough to keep the system well conditioned
 
 
 @dataclass(frozen=True)
@@ -19,62 +17,69 @@ class Affine:
     weight: Tensor
     bias: Tensor
 
+    @classmethod
+    def about(cls, centre: Tensor, weight: Tensor) -> "Affine":
+        """`(rows - centre) @ weight`."""
+        return cls(weight, -centre @ weight)
+
     def __call__(self, rows: Tensor) -> Tensor:
         return torch.addmm(self.bias, rows, self.weight)
 
-    def then(self, other: "Affine") -> "Affine":
-        """This map, and the other after it, as one."""
-        return Affine(self.weight @ other.weight, self.bias @ other.weight + other.bias)
+    def __add__(self, other: "Affine") -> "Affine":
+        return Affine(self.weight + other.weight, self.bias + other.bias)
+
+    def __mul__(self, factor: float | Tensor) -> "Affine":
+        return Affine(self.weight * factor, self.bias * factor)
+
+    def corrected(self, rows: Tensor, wanted: Tensor) -> "Affine":
+        """The nearest map that gives about the `wanted` scores for these rows."""
+        centre, errors = rows.mean(0), wanted - self(rows)
+        fit = Ridge(Sums.of(rows - centre, errors - errors.mean(0), rows.new_ones(len(rows))), _COPYING_PENALTY)
+        return self + Affine(fit.weight, errors.mean(0) - centre @ fit.weight)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """All that ridge regression needs of some centred, weighted rows and their labels."""
+
+    squares: Tensor
+    products: Tensor
+
+    @classmethod
+    def of(cls, rows: Tensor, labels: Tensor, weights: Tensor) -> "Sums":
+        """From `(n, width)` rows, `(n, classes)` labels and `(n,)` weights."""
+        weighted = rows.T * weights
+        return cls(weighted @ rows, weighted @ labels)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.squares + other.squares, self.products + other.products)
+
+    @property
+    def variance(self) -> float:
+        """The features' mean variance, times the sum of the weights."""
+        return float(self.squares.diagonal().mean())
 
 
 class Ridge:
-    """Weighted ridge regression from `(n, width)` rows to `(n, classes)` labels, one-hot or soft.
+    """Ridge regression without an intercept.
 
-    The penalty is a multiple of the rows' mean variance, so that one value suits every backbone.
+    Args:
+        sums: The rows to fit.
+        penalty: The penalty as a multiple of `variance`, so that one value suits every backbone.
+        variance: By default, that of the rows.
     """
 
-    def __init__(self, rows: Tensor, labels: Tensor, weights: Tensor, penalty: float) -> None:
-        self._rows, self._labels, self._weights = rows, labels, weights / weights.sum()
-        self._mean, prior = self._weights @ rows, self._weights @ labels
-        weighted = (rows - self._mean) * self._weights[:, None]
-        self._inverse = shrunk_factor(weighted.T @ (rows - self._mean), penalty).cholesky_inverse()
-        weight = self._inverse @ (weighted.T @ labels)
-        self.scores = Affine(weight, prior - self._mean @ weight)
+    def __init__(self, sums: Sums, penalty: float, variance: float | None = None) -> None:
+        squares = sums.squares.clone()
+        squares.diagonal().add_(penalty * (variance or sums.variance) + TINY)
+        self._factor = torch.linalg.cholesky(squares)
+        self.weight = torch.cholesky_solve(sums.products, self._factor)
 
-    def left_out(self, start: int = 0) -> Tensor:
-        """The scores of the fitted rows from `start` on, each as if it had not been fitted: `(s - h y) / (1 - h)`."""
-        rows = self._rows[start:]
-        centred = rows - self._mean
-        leverage = self._weights[start:] * (1 + ((centred @ self._inverse) * centred).sum(1))
-        leverage = leverage.clamp(max=1 - _FLOOR)[:, None]
-        return (self.scores(rows) - leverage * self._labels[start:]) / (1 - leverage)
-
-    def logits(self) -> Affine:
-        """A calibrated classifier of rows."""
-        return self.scores.then(self.calibration)
-
-    @cached_property
-    def calibration(self) -> Affine:
-        """From scores to logits: linear discriminant analysis of the leave-one-out scores.
-
-        Ridge scores alone let look-alike classes mask each other. The temperature is the one of least loss.
-        """
-        scores, labels, weights = self.left_out(), self._labels, self._weights
-        means = class_means(scores, labels * weights[:, None])
-        within = scores - labels @ means
-        weight = torch.cholesky_solve(means.T, shrunk_factor((within * weights[:, None]).T @ within, _SHRINKAGE))
-        bias = -(means.T * weight).sum(0) / 2
-        logits, sharpness = Affine(weight, bias)(scores), 2 ** torch.arange(-9, 1.25, 0.5, dtype=scores.dtype)
-        # The floor bounds what one wrong label costs; the slope prefers the softest of equally good values.
-        losses = [_FLOOR * s - weights @ (labels * ((s * logits).softmax(1) + _FLOOR).log()).sum(1) for s in sharpness]
-        best = sharpness[torch.stack(losses).argmin()]
-        return Affine(best * weight, best * bias)
-
-
-def shrunk_factor(covariance: Tensor, share: float) -> Tensor:
-    """The Cholesky factor of a covariance with that share of its mean variance added to the diagonal."""
-    covariance.diagonal().add_(share * covariance.diagonal().mean() + TINY)
-    return torch.linalg.cholesky(covariance)
+    def left_out(self, rows: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+        """The scores of fitted rows, each as if it had not been fitted: `(score - h label) / (1 - h)`."""
+        whitened = torch.linalg.solve_triangular(self._factor, rows.T, upper=False)
+        leverage = (weights * whitened.square().sum(0)).clamp(max=_MOST_LEVERAGE)[:, None]
+        return (rows @ self.weight - leverage * labels) / (1 - leverage)
 
 
 def one_hot(labels: Tensor, classes: int, like: Tensor) -> Tensor:
@@ -87,9 +92,14 @@ def class_means(rows: Tensor, members: Tensor) -> Tensor:
     return members.T @ rows / members.sum(0).clamp(min=TINY)[:, None]
 
 
-def centred(rows: Tensor, centre: Tensor) -> Tensor:
-    """The rows' directions from a centre."""
-    return F.normalize(rows - centre, dim=1)
+def length(rows: Tensor) -> Tensor:
+    """The root mean square of the rows' lengths. It is never zero, so that one can divide by it."""
+    return rows.square().sum(1).mean().sqrt().clamp(min=TINY**0.5)
+
+
+def spread(rows: Tensor) -> Tensor:
+    """The `length` of the rows' differences from their mean."""
+    return length(rows - rows.mean(0))
 
 
 def ranks(groups: Tensor, merit: Tensor) -> Tensor:

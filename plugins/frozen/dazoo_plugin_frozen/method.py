@@ -1,45 +1,47 @@
 """Three methods of one family, each going a step further."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from dazoo_plugin_parts.functions import weighted_cross_entropy
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Stage, Updates, dense
-from dazoo_core.interfaces import strided
-from dazoo_plugin_frozen.labelling import Labeller, Recipe
+from dazoo_plugin_frozen.engine import adapt_features
 from dazoo_plugin_frozen.readout import Readout
+from dazoo_plugin_frozen.recipe import Recipe
 from dazoo_plugin_frozen.source import Source
-from dazoo_plugin_frozen.unknown import open_set
-from dazoo_plugin_frozen.votes import Votes
 
-_RELABELLINGS = 3
+_RELABELLINGS = 3  # while a backbone is tuned; each takes a pass over both domains
 
 
-class FrozenConfig(MethodConfig):
-    neighbours: int = Field(default=10, ge=1, le=64, description="Neighbours of each image; fewer in a small target.")
-    smoothing: float = Field(default=0.7, ge=0, lt=1, description="The neighbours' share of an image's label.")
-    rounds: int = Field(default=5, ge=0, description="Rounds of refitting on ever more pseudo-labels.")
-    guarded: bool = Field(default=True, description="Doubt absent classes, and keep to source-only without a shift.")
-    sample: int = Field(default=20_000, ge=1, description="The most target images that are labelled together.")
-    votes: str | None = Field(default=None, description="A file of other models' answers, as `dazoo adapt` writes it.")
+class FrozenConfig(Recipe, MethodConfig):
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, options: Any) -> Any:
+        """Its models name the file of votes that they were fitted to, which predicting does not need."""
+        return (
+            {name: value for name, value in options.items() if name != "votes"}
+            if isinstance(options, dict)
+            else options
+        )
 
 
 class GraphSelfTraining(Method):
     """Self-training of a ridge classifier on centred features, with labels propagated among neighbours.
 
-    1. Features are scaled to unit length and centred in each domain.
-    2. The classifier's probabilities are propagated over the target's neighbour graph (after Zhou et al., NIPS 2003).
-    3. It is refitted on a growing share of each class's surest images (after Wang and Breckon, AAAI 2020). Each image
-       is scored as if it had been left out.
-    4. A class whose images neither look like it nor form a cluster is doubted, and 1 to 3 are repeated with the
-       estimated class counts.
-    5. The less the shift narrows source-only's margins, the more the answer falls back to source-only's.
+    1. Features are scaled to unit length and centred in each domain. A target that looks like one class is not
+       centred, and gets source-only's answers.
+    2. Each image leans toward the classes of its nearest neighbours (after TransCLIP, Zanella et al., NeurIPS 2024).
+    3. The classifier is refitted on a growing share of each class's surest images (after Wang and Breckon, AAAI 2020).
+       Each image is scored as if it had been left out.
+    4. The target's class shares are estimated anew in each round (after Saerens et al., 2002), so that rare and absent
+       classes take no images from the others.
 
-    In an open-set task, images far from every class's surest ones form further classes, which answer unknown.
+    In an open-set task, clusters of images that look like no class answer unknown.
 
     With `--tune head` it takes no gradient step. Otherwise the backbone first trains on the source's labels and on
     these pseudo-labels, and only that stage reads the options of the neck and the optimizer.
@@ -66,20 +68,14 @@ class GraphSelfTraining(Method):
 
     @torch.no_grad()
     def before_epoch(self, ctx: Context) -> None:
-        source, features = ctx.sweep("source", self.embed), ctx.sweep("target", self.embed).values[0]
-        assert source.labels is not None
-        config, rows = self.config, strided(len(features), self.config.sample)
-        votes = config.votes and Votes.load(config.votes, len(features), self.outputs)
-        labelled = Source(source.values[0].cpu(), source.labels.cpu(), source.domains.cpu(), len(self.task.classes))
-        recipe = Recipe(config.neighbours, config.smoothing, config.rounds, config.guarded)
-        labeller = Labeller(labelled, features[rows].cpu(), recipe)
-        probabilities = open_set(labeller) if self.task.setting == "open-set" else labeller.closed_set()
-        probabilities = labeller.sharpened(probabilities)
-        probabilities = labeller.cautious(votes.mixed(probabilities, rows, labeller.barred) if votes else probabilities)
-        self.readout.fit(labeller, probabilities, remember=len(rows) == len(features))
+        swept, features = ctx.sweep("source", self.embed), ctx.sweep("target", self.embed).values[0]
+        assert swept.labels is not None
+        classes, is_open = len(self.task.classes), self.task.setting == "open-set"
+        source = Source(swept.values[0].cpu(), swept.labels.cpu(), classes, swept.domains.cpu(), self.config)
+        adapted = adapt_features(features.cpu(), source, open_set=is_open, recipe=self.config)
+        self.readout.take(adapted.classifier)
         if ctx.steps:
-            best = [self.classify(block).softmax(1).max(1) for block in features.split(1024)]
-            self.confidence, self.pseudo_labels = map(torch.cat, zip(*best, strict=True))
+            self.confidence, self.pseudo_labels = adapted.probabilities.to(features.device).max(1)
 
     def step(self, batch: Batch, ctx: Context) -> Updates:
         features = self.embed(torch.cat([batch.source.inputs, batch.target.inputs]))
@@ -104,7 +100,7 @@ class PropagationConfig(FrozenConfig):
 class Propagation(GraphSelfTraining):
     """Label propagation (after Zhou et al., NIPS 2003) from a ridge classifier on features centred in each domain.
 
-    It is `graph-self-training` with no refitting, and has the same guards.
+    It is `graph-self-training` with no refitting.
     """
 
     config: PropagationConfig
@@ -117,7 +113,7 @@ class CentringConfig(PropagationConfig):
 class Centring(GraphSelfTraining):
     """A ridge classifier on unit-length features that are centred in each domain.
 
-    It is `graph-self-training` with no propagation and no refitting, and has the same guards.
+    It is `graph-self-training` with no propagation and no refitting.
     """
 
     config: CentringConfig

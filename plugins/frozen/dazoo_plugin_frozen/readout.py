@@ -1,21 +1,20 @@
-"""The fitted classifier. It sees one image at a time."""
+"""The fitted classifier, as a model saves it. It sees one image at a time."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dazoo_plugin_frozen.labelling import Labeller
-from dazoo_plugin_frozen.linear import TINY, centred
+from dazoo_plugin_frozen.linear import TINY, Affine
 
-_REACH = 0.03
-_LINEAR_WEIGHT = 0.01
+_REACH, _LINEAR_WEIGHT = 0.03, 0.01  # as the models of format 1 were fitted
 
 
 class Readout(nn.Module):
-    """A linear classifier, and a memory of the target's features with the probabilities that they were given.
+    """A linear classifier of unit-length features.
 
-    The answer is a weighted mean: each remembered image weighs `exp((cosine - 1) / 0.03)` and the classifier 0.01.
-    So an image of the target, or a near copy, gets what the graph gave it, and a new one mostly the classifier's.
+    Models of format 1 also have a `centre`, and remember their target's features with the probabilities that those
+    were given. Their answer is a weighted mean: a remembered image weighs `exp((cosine - 1) / 0.03)`, and the
+    classifier 0.01. In newer models the centre is zero and nothing is remembered.
     """
 
     centre: Tensor
@@ -30,17 +29,21 @@ class Readout(nn.Module):
         for name, shape in (shapes | {"remembered": [0, width], "probabilities": [0, outputs]}).items():
             self.register_buffer(name, torch.zeros(shape))
 
-    def fit(self, labeller: Labeller, probabilities: Tensor, remember: bool) -> None:
-        """Learn the `(n, outputs)` probabilities of the labeller's rows."""
-        centre = labeller.centre(probabilities.sum(0)[: labeller.source.classes] + TINY)
-        rows = centred(labeller.rows, centre)
-        linear, kept = labeller.refit(rows, probabilities).logits(), len(rows) * remember
-        fitted = {"centre": centre, "weight": linear.weight, "bias": linear.bias}
-        for name, value in (fitted | {"remembered": rows[:kept], "probabilities": probabilities[:kept]}).items():
-            setattr(self, name, value.to(self.centre, copy=True))
+    def take(self, classifier: Affine) -> None:
+        """Become that classifier."""
+        self.forget_images()
+        self.centre.zero_()
+        self.weight.copy_(classifier.weight)
+        self.bias.copy_(classifier.bias)
+
+    def forget_images(self) -> bool:
+        """Drop what is remembered of single images, as an export does. Returns whether there was any."""
+        had_any = bool(len(self.remembered))
+        self.remembered, self.probabilities = self.remembered[:0].clone(), self.probabilities[:0].clone()
+        return had_any
 
     def forward(self, features: Tensor) -> Tensor:
-        rows = centred(F.normalize(features, dim=1), self.centre)
+        rows = F.normalize(F.normalize(features) - self.centre)
         logits = torch.addmm(self.bias, rows, self.weight)
         if not len(self.remembered):
             return logits

@@ -1,4 +1,4 @@
-"""What the labelled images alone say about a target."""
+"""What the labelled images alone say."""
 
 from functools import cached_property
 
@@ -6,70 +6,71 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dazoo_plugin_frozen.linear import TINY, Ridge, centred, class_means, one_hot, ranks
-
-_MOST_ROWS, _LEAST_OF_A_CLASS = 30_000, 20
-_PENALTY = 0.5
-_PRIOR_ROWS = 3
-_SHIFTED, _UNSHIFTED = 0.75, 0.95
+from dazoo_plugin_frozen.linear import Affine, Ridge, Sums, class_means, length, one_hot, ranks
+from dazoo_plugin_frozen.recipe import Recipe
 
 
 class Source:
-    """The sources' features at unit length, each class weighing the same."""
+    """Labelled features at unit length, and a ridge classifier in which each class weighs the same.
 
-    def __init__(self, features: Tensor, labels: Tensor, domains: Tensor, classes: int) -> None:
-        if len(labels) > _MOST_ROWS:
-            groups = domains * classes + labels
-            most = max(_MOST_ROWS // len(groups.unique()), _LEAST_OF_A_CLASS)
-            kept = ranks(groups, torch.zeros(len(groups))) < most
-            features, labels, domains = features[kept], labels[kept], domains[kept]
-        self.classes, self.rows, self._domains = classes, F.normalize(features, dim=1), domains
-        self.labels = one_hot(labels, classes, features)
-        self.weights = 1 / self.labels.sum(0)[labels]
-        self.means = class_means(self.rows, self.labels)
-        self.ridge = Ridge(self.rows, self.labels, self.weights, _PENALTY)
-        """The source-only classifier."""
+    Args:
+        features: `(n, width)` features.
+        labels: `(n,)` class numbers.
+        classes: How many classes there are.
+        domains: `(n,)` numbers of the sources, if there are several. Each is centred by itself.
+        recipe: Gives the penalty, and the most images to use.
 
-    @cached_property
-    def aligned(self) -> Tensor:
-        """The rows, each source centred on its own."""
-        aligned = torch.empty_like(self.rows)
-        for domain in self._domains.unique():
-            own = self._domains == domain
-            rows, counts = self.rows[own], self.labels[own].sum(0)
-            present = (counts > 0).to(rows.dtype)
-            centre = class_means(rows, self.labels[own]).sum(0) / present.sum()
-            aligned[own] = centred(rows, centre - self.tilt(present))
-        return aligned
+    Example:
+        >>> source = Source(torch.eye(2).repeat(3, 1), torch.tensor([0, 1] * 3), classes=2)
+        >>> source.held_out_accuracy
+        1.0
+    """
+
+    def __init__(
+        self,
+        features: Tensor,
+        labels: Tensor,
+        classes: int,
+        domains: Tensor | None = None,
+        recipe: Recipe | None = None,
+    ) -> None:
+        recipe, domains = recipe or Recipe(), torch.zeros_like(labels) if domains is None else domains
+        kept = ranks(domains * classes + labels, torch.zeros(len(labels))).argsort(stable=True)[: recipe.sample]
+        self.rows, self.labels, domains = F.normalize(features[kept]), labels[kept], domains[kept]
+        members = one_hot(self.labels, classes, self.rows)
+        counts = members.sum(0)
+        self.weights, means = 1 / counts[self.labels], class_means(self.rows, members)[counts > 0]
+        self.centre = means.mean(0)
+        self._class_distance = length(means - self.centre)
+        self._centred, self._labels = self.rows.clone(), members
+        for domain in domains.unique():
+            within = domains == domain
+            weights = self.weights[within] / self.weights[within].sum()
+            self._centred[within] -= weights @ self.rows[within]
+            self._labels[within] -= weights @ members[within]
+        self.sums = Sums.of(self._centred, self._labels, self.weights)
+        self._ridge = Ridge(self.sums, recipe.penalty)
+        self.scores = Affine.about(self.centre, self._ridge.weight)
+        """Source-only's scores of unit-length rows. They are about 1 higher for the right class than for others."""
 
     @cached_property
     def left_out(self) -> Tensor:
-        """Source-only's leave-one-out scores."""
-        return self.ridge.left_out()
+        """Each row's scores by a classifier that was fitted to the others."""
+        return self._ridge.left_out(self._centred, self._labels, self.weights)
 
-    def tilt(self, counts: Tensor) -> Tensor:
-        """How far a domain with these class counts has its mean from where equal counts would put it."""
-        present = self.labels.sum(0) > 0
-        return (counts / counts.sum() - present / present.sum()).to(counts.dtype) @ self.means
+    @property
+    def held_out_accuracy(self) -> float:
+        """The share of images that a classifier of the others gets right."""
+        return float((self.left_out.argmax(1) == self.labels).double().mean())
 
-    def familiarity(self, scores: Tensor) -> float:
-        """From 0 for a clearly shifted target to 1 for one like the sources, given source-only's scores on it.
+    def distance(self, centre: Tensor) -> float:
+        """How far a domain's mean lies from the source's, if a class's mean usually lies 1 away."""
+        return float((centre - self.centre).norm() / self._class_distance)
 
-        A shift that matters narrows the margin between the two best scores. Each target image is compared with the
-        source's leave-one-out margin in the same class, so that other class counts do not pass for a shift.
-        """
-        left_out = self.left_out
-        margins, answers = _margins(left_out), one_hot(left_out.argmax(1), self.classes, scores)
-        usual = (margins @ answers + _PRIOR_ROWS * margins.mean()) / (answers.sum(0) + _PRIOR_ROWS)
-        kept = float(_margins(scores).mean() / usual[scores.argmax(1)].mean().clamp(min=TINY))
-        return between(kept, _SHIFTED, _UNSHIFTED)
+    def centred(self, scores: Affine) -> Affine:
+        """Another classifier without its bias toward some classes, so that all score alike at the centre."""
+        return Affine.about(self.centre, scores.weight)
 
-
-def between(value: float, zero: float, one: float) -> float:
-    """Where a value lies between two others, from 0 to 1."""
-    return min(max((value - zero) / (one - zero), 0), 1)
-
-
-def _margins(scores: Tensor) -> Tensor:
-    best = scores.topk(2, dim=1).values
-    return best[:, 0] - best[:, 1]
+    def class_accuracy(self, scores: Affine) -> float:
+        """Another classifier's mean accuracy over the classes."""
+        return float(self.weights[scores(self.rows).argmax(1) == self.labels].sum() / self.weights.sum())
