@@ -1,195 +1,171 @@
-"""Measure `dazoo adapt`. The target's labels only score its predictions afterwards.
+"""Measure the accuracy and the honesty of `dazoo adapt` on any folders of labelled domains.
 
-python benchmarks/adapt.py accuracy PACS --out runs/adapt    # accuracy, calibration and harm
-python benchmarks/adapt.py time PACS/photo PACS/art_painting
-python benchmarks/adapt.py memory
+It calls the command's own engine, range and picks on cached features. The target's labels only score the answers.
+
+python -m benchmarks.adapt accuracy aerial plants office31:FOLDER     # beside source-only; the range; the warnings
+python -m benchmarks.adapt accuracy aerial plants --set rounds=0      # the same with another recipe
+python -m benchmarks.adapt labels aerial plants                       # one round of labels
+python -m benchmarks.adapt open-set office31:FOLDER --known 20
 """
 
-import csv
-import itertools
-import os
-import resource
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import click
-import numpy as np
 import torch
-from dazoo_plugin_adapt import adapt
-from dazoo_plugin_adapt.backbones import SMALL
-from dazoo_plugin_readers.folders import image_files
-from numpy.typing import NDArray
-from PIL import Image
-from torch import Tensor, nn
+from dazoo_plugin_adapt import estimate, picks, verdict
+from dazoo_plugin_adapt.extractors import IMAGE_TEXT, SELF_SUPERVISED
+from dazoo_plugin_adapt.joined import joined_name
+from dazoo_plugin_adapt.labels import LEARN
+from dazoo_plugin_adapt.outcome import Estimate
+from dazoo_plugin_adapt.signs import read_signs
+from dazoo_plugin_frozen import Affine, Recipe, Source, adapt_features
+from torch import Tensor
 
-import dazoo_core
-import dazoo_core.data
-import dazoo_core.grid
-import dazoo_core.run
-from dazoo_core import Backbone, Dataset, Domain, RunConfig
-from dazoo_core.run import Workspace
+from benchmarks import adapt_tasks
+from benchmarks.adapt_tasks import CASES, Field, Pair, pairs
 
-CASES = ("pairs", "leave-one-out", "imbalanced", "missing", "fifty", "no-shift")
-_BINS = 15
+_CHECK_DRAWS, _CHECK_LABELS = 200, 30
 
 
-@click.group()
+@click.group(help=__doc__)
 def main() -> None:
-    """Measure `dazoo adapt`."""
+    pass
 
 
-def _some(domain: Domain, rows: Sequence[int] | NDArray[np.int64], name: str) -> Domain:
-    assert domain.labels
-    return Domain(name, [domain.paths[at] for at in rows], [domain.labels[at] for at in rows])
+def _on_fields(measure: Callable[..., None]) -> Callable[..., None]:
+    """Make a command of a function that takes each data set's name and features."""
+
+    @click.argument("data", nargs=-1, required=True)
+    @click.option("--backbone", default=joined_name([IMAGE_TEXT, SELF_SUPERVISED]), show_default=True)
+    @click.option("--most", default=10**6, help="Use at most this many random images of a domain.")
+    def command(data: Sequence[str], backbone: str, most: int, **options: Any) -> None:
+        measure(((name, adapt_tasks.read_field(name, backbone, most)) for name in data), **options)
+
+    command.__doc__ = measure.__doc__
+    return command
 
 
-def _altered(target: Domain, case: str, random: np.random.Generator) -> NDArray[np.int64]:
-    """The rows of a target that is imbalanced 20:1, lacks three classes of seven, or has 50 images."""
-    labels = np.array(target.labels)
-    members = [random.permutation(np.flatnonzero(labels == name)) for name in random.permutation(np.unique(labels))]
-    if case == "imbalanced":
-        shares = np.geomspace(1, 1 / 20, len(members))
-        most = min(len(own) / share for own, share in zip(members, shares, strict=True))
-        members = [own[: round(most * share)] for own, share in zip(members, shares, strict=True)]
-    if case == "missing":
-        members = members[len(members) * 3 // 7 :]
-    rows = np.concatenate(members)
-    return np.sort(random.choice(rows, 50, replace=False) if case == "fifty" else rows)
+def _hints(embeddings: Tensor | None) -> Affine | None:
+    return None if embeddings is None else Affine(embeddings.T, torch.zeros(len(embeddings)))
 
 
-def _tasks(domains: Sequence[Domain], case: str) -> Iterator[Dataset]:
-    """The sources, then the target."""
-    random = np.random.default_rng(CASES.index(case))
-    for target in domains:
-        others = [domain for domain in domains if domain is not target]
-        if case == "leave-one-out":
-            yield Dataset(f"rest-{target.name}", [*others, target])
-        elif case == "no-shift":
-            one, other = np.array_split(random.permutation(len(target)), 2)
-            yield Dataset(target.name, [_some(target, one, "one"), _some(target, other, "other")])
-        else:
-            for source in others:
-                altered = _some(target, _altered(target, case, random), target.name)
-                yield Dataset(f"{source.name}-{target.name}", [source, altered])
+def _percent(scores: Tensor, truth: Tensor) -> float:
+    return 100 * float((scores.argmax(1) == truth).double().mean())
 
 
-def _scores(run: Path, target: Domain) -> tuple[float, float]:
-    """Accuracy in percent, and the expected calibration error over 15 equal bins."""
-    labels = dict(zip(target.paths, target.labels or (), strict=True))
-    with (run / "predictions.csv").open(newline="", encoding="utf-8") as file:
-        rows = [(row["prediction"] == labels[row["path"]], float(row["confidence"])) for row in csv.DictReader(file)]
-    right, confidence = np.array(rows).T
-    gaps = np.bincount((confidence * _BINS).astype(int).clip(max=_BINS - 1), confidence - right)
-    return 100 * right.mean(), np.abs(gaps).sum() / len(rows)
+@dataclass(frozen=True)
+class Score:
+    """What one task gave."""
+
+    accuracy: float
+    source_only: float
+    estimate: Estimate
+    warned: bool
 
 
-@main.command()
-@click.argument("data")
-@click.option("--out", type=Path, required=True, help="The runs' folder. The same command resumes.")
+def _score(pair: Pair, field: Field, names: Tensor | None, recipe: Recipe) -> Score:
+    source = Source(pair.source, pair.source_labels, field.classes, recipe=recipe)
+    adapted = adapt_features(pair.target, source, hints=_hints(names), recipe=recipe)
+    signs, counts = (
+        read_signs(pair.target, adapted, source, field.widths),
+        adapted.probabilities.argmax(1).bincount(minlength=field.classes),
+    )
+    named = {str(number): count for number, count in enumerate(counts.tolist())}
+    percents = (_percent(scores, pair.truth) for scores in (adapted.probabilities, source.scores(pair.target)))
+    return Score(
+        next(percents), next(percents), estimate.from_signs(signs), bool(verdict.warnings(signs, named, list(named)))
+    )
+
+
+@main.command("accuracy")
 @click.option("--cases", default=",".join(CASES), show_default=True)
-@click.option("--backbones", default=SMALL, show_default=True, help="Several, separated by commas, are joined.")
-def accuracy(data: str, out: Path, cases: str, backbones: str) -> None:
-    """Compare it with `source-only --tune head` on the same backbone."""
-    domains, workspace = dazoo_core.load_dataset(data).domains, Workspace()
-    for case in cases.split(","):
-        tasks, found = list(_tasks(domains, case)), defaultdict(list)
-        with dazoo_core.quiet():
-            for task in tasks:
-                *sources, target = task.domains
-                outcome = adapt(sources, target, out=out / case / task.name, backbones=backbones, workspace=workspace)
-                found["adapt"].append(_scores(out / case / task.name, target))
-                for weights in (out / case / task.name).glob("**/*.safetensors"):  # 180 MB a task
-                    weights.unlink()
-            shared: dict[str, Any] = {"out": out, "backbone": outcome.backbone, "tune": "head"}
-            names = [tuple(domain.name for domain in task.domains) for task in tasks]
-            runs = [
-                RunConfig(data=t, source=n[:-1], target=n[-1:], **shared) for t, n in zip(tasks, names, strict=True)
-            ]
-            cells = dazoo_core.grid.run_cells(runs, out / case / "source-only", 1, workspace)
-        found["source-only"] = [_scores(cell.folder, task.domains[-1]) for cell, task in zip(cells, tasks, strict=True)]
-        for task, own, base in zip(tasks, *found.values(), strict=True):
-            click.echo(f"  {task.name:28}{own[0]:6.1f} against {base[0]:5.1f}")
-        for name, scores in found.items():
-            percent, error = map(statistics.fmean, zip(*scores, strict=True))
-            click.echo(f"{case}, {name}: accuracy {percent:.2f}, calibration error {error:.3f}")
+@click.option("--set", "settings", multiple=True, metavar="OPTION=VALUE", help="Change the engine's recipe.")
+@_on_fields
+def accuracy(fields: Iterator[tuple[str, Field]], cases: str, settings: Sequence[str]) -> None:
+    """Each data set's mean accuracy in each case, beside source-only's on the same features."""
+    recipe, every = Recipe.model_validate(dict(setting.split("=") for setting in settings)), []
+    for name, field in fields:
+        for case in cases.split(","):
+            scores = [_score(pair, field, field.names, recipe) for pair in pairs(field, case)]
+            ours, baseline = fmean(s.accuracy for s in scores), fmean(s.source_only for s in scores)
+            line = f"{name}, {case}: {ours:.1f} against {baseline:.1f}"
+            if case == "pairs":
+                numbered = fmean(_score(pair, field, field.numbers, recipe).accuracy for pair in pairs(field, case))
+                least = min(s.accuracy - s.source_only for s in scores)
+                line += f"; numbers for names {numbered:.1f}; least gain {least:+.1f}"
+            click.echo(f"{line}; in range {sum(map(_holds, scores))} of {len(scores)}")
+            every += scores
+    for question, answers in {
+        "The range holds the accuracy": [_holds(s) for s in every],
+        "Above 95, at most 15 wide": [s.estimate.high - s.estimate.low <= 15 for s in every if s.accuracy > 95],
+        "Under 60, warned": [s.warned for s in every if s.accuracy < 60],
+        "Above 90, warned": [s.warned for s in every if s.accuracy > 90],
+    }.items():
+        click.echo(f"{question}: {sum(answers)} of {len(answers)}")
 
 
-def _timed(*arguments: str | Path, cache: Path) -> tuple[float, float]:
-    """A command's seconds on the clock and on the CPU."""
-    before, command = os.times(), [sys.executable, "-m", "dazoo_core", "adapt", *arguments]
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | {"DAZOO_CACHE": str(cache)})
-    after = os.times()
-    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
+def _holds(score: Score) -> bool:
+    return score.estimate.low <= score.accuracy <= score.estimate.high
 
 
-@main.command("time")
-@click.argument("labelled", type=Path)
-@click.argument("unlabelled", type=Path)
-def time_command(labelled: Path, unlabelled: Path) -> None:
-    """Time the command with an empty and a warm cache, beside the bare forward pass over as many images."""
-    count = sum(len(image_files(folder)) for folder in (labelled, unlabelled))
-    network = dazoo_core.run.build_backbone(SMALL).network.eval()
-    with torch.inference_mode():
-        network(images := torch.rand(16, 3, 224, 224))
-        started, batches = (time.monotonic(), time.process_time()), min(count // len(images), 12)
-        for _ in range(batches):
-            network(images)
-    scale = count / (batches * len(images))
-    bare = scale * (time.monotonic() - started[0]), scale * (time.process_time() - started[1])
-    click.echo(f"Bare forward pass of {count:,} images: {bare[0]:.1f} s, {bare[1]:.1f} s of CPU")
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in ("Empty", "Warm"):
-            clock, cpu = _timed(labelled, unlabelled, "--out", Path(scratch, name), cache=Path(scratch, "cache"))
-            click.echo(
-                f"{name} cache: {clock:.1f} s ({clock / bare[0]:.2f}x), {cpu:.1f} s of CPU ({cpu / bare[1]:.2f}x)"
+def _round(pair: Pair, field: Field) -> list[float]:
+    """Accuracies on the images that neither kind of picks labelled, and how often the interval holds the truth."""
+    source, hints = Source(pair.source, pair.source_labels, field.classes), _hints(field.names)
+    before, images = adapt_features(pair.target, source, hints=hints).probabilities, len(pair.truth)
+    asked = picks.to_label(pair.target, before, field.classes, (), seed=0)
+    picked = [image for image, purpose in asked.items() if purpose == LEARN]
+    drawn = picks.to_check(images, len(picked), (), seed=1)
+
+    def learnt(labelled: list[int]) -> Tensor:
+        known = torch.full_like(pair.truth, -1)
+        known[labelled] = pair.truth[labelled]
+        return adapt_features(pair.target, source, hints=hints, known=known).probabilities
+
+    after, alone = learnt(picked), Source(pair.target[picked], pair.truth[picked], field.classes).scores(pair.target)
+    rest = picks.to_check(images, images, {*picked, *drawn}, seed=0)
+    right, held = after.argmax(1) == pair.truth, []
+    truth = 100 * float(right[picks.to_check(images, images, picked, seed=0)].double().mean())
+    for seed in range(_CHECK_DRAWS):
+        checked = right[picks.to_check(images, _CHECK_LABELS, set(picked), seed)]
+        interval = estimate.from_labels(int(checked.sum()), len(checked))
+        held.append(interval.low <= truth <= interval.high)
+    return [
+        *(_percent(scores[rest], pair.truth[rest]) for scores in (before, after, learnt(drawn), alone)),
+        100 * fmean(held),
+    ]
+
+
+@main.command("labels")
+@_on_fields
+def labels(fields: Iterator[tuple[str, Field]]) -> None:
+    """The accuracy after one round, beside as many random picks and a classifier of the picks alone."""
+    for name, field in fields:
+        means = torch.tensor([_round(pair, field) for pair in pairs(field, "pairs")]).mean(0).tolist()
+        click.echo(
+            "{}: before {:.1f}, after {:.1f}, random {:.1f}, alone {:.1f}; interval holds {:.0f}%".format(name, *means)
+        )
+
+
+@main.command("open-set")
+@click.option("--known", type=int, required=True, help="How many of the classes, in order of name, the source has.")
+@_on_fields
+def open_set(fields: Iterator[tuple[str, Field]], known: int) -> None:
+    """The harmonic mean of the accuracy over the known classes and that on unknown images (HOS)."""
+    for name, field in fields:
+        found = []
+        for pair in pairs(field, "pairs"):
+            kept, truth = pair.source_labels < known, pair.truth.clamp(max=known)
+            source, hints = Source(pair.source[kept], pair.source_labels[kept], known), _hints(field.names)
+            hints = hints and Affine(hints.weight[:, :known], hints.bias[:known])
+            answers = adapt_features(pair.target, source, hints=hints, open_set=True).probabilities
+            *classes, unknown = (
+                _percent(answers[truth == number], truth[truth == number]) for number in truth.unique()
             )
-
-
-class _Drawn(nn.Module):
-    """Stands in for a backbone: 384 features from an image's class, domain and noise, which its pixels spell out."""
-
-    def __init__(self, classes: int) -> None:
-        super().__init__()
-        self.means, self.noise = nn.Embedding(classes, 384), nn.Linear(189, 384)
-        self.shifts = nn.Embedding(2 * classes + 2, 384)
-
-    def forward(self, images: Tensor) -> Tensor:
-        high, low, domain = (255 * images[:, :, 0, 0]).round().long().T
-        label, domain = (256 * high + low) % len(self.means.weight), domain % 2
-        shift = self.shifts(domain) + 0.7 * self.shifts(2 + 2 * label + domain)
-        return self.means(label) + shift + 10 * self.noise(images.flatten(2)[:, :, 1:].flatten(1) - 0.5)
-
-
-def _drawn_domain(number: int, count: int, classes: int) -> Domain:
-    pixels = np.random.default_rng(number).integers(256, size=(count, 8, 8, 3), dtype=np.uint8)
-    labels = np.arange(count) % classes
-    pixels[:, 0, 0] = np.stack([labels // 256, labels % 256, np.full(count, number)], axis=1)
-    paths, names = [f"{number}/{at}" for at in range(count)], [f"class{label}" for label in labels]
-    return Domain(f"domain{number}", paths, names, reader=lambda at: Image.fromarray(pixels[at]))
-
-
-@main.command()
-@click.option("--images", default=200_000, show_default=True)
-@click.option("--classes", default=345, show_default=True)
-def memory(images: int, classes: int) -> None:
-    """The peak memory of a whole adaptation on synthetic features, from 100 labelled images of each class."""
-    torch.manual_seed(0)
-    backbone = Backbone("drawn", _Drawn(classes), 8, (0.0,) * 3, (1.0,) * 3)
-    source, target = itertools.starmap(_drawn_domain, [(0, 100 * classes, classes), (1, images, classes)])
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["DAZOO_CACHE"] = str(Path(scratch, "cache"))
-        outcome = adapt(source, target, out=Path(scratch, "run"), backbones=backbone)
-        percent, error = _scores(Path(scratch, "run"), target)
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    click.echo(f"{outcome.choice} Accuracy {percent:.1f}, calibration error {error:.3f}.")
-    click.echo(f"Peak memory {usage.ru_maxrss * 1024 / 1e9:.2f} GB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU")
+            found.append(2 * fmean(classes) * unknown / (fmean(classes) + unknown))
+        click.echo(f"{name}: HOS {fmean(found):.1f} ({', '.join(f'{value:.1f}' for value in found)})")
 
 
 if __name__ == "__main__":
