@@ -33,6 +33,7 @@ nav:
       - Two folders in, a model out: adapt.md
       - Predicting and exporting: models.md
   - Benchmarking:
+      - The methods: zoo.md
       - Running a study: studies.md
       - Named data sets: datasets.md
       - Backbones: backbones.md
@@ -43,13 +44,14 @@ nav:
       - Scaling out: scaling.md
   - Settings:
       - Open-set: open-set.md
+      - Universal: universal.md
+      - Semi-supervised: semi-supervised.md
+      - Online: online.md
       - Multi-source: multi-source.md
       - Generalization: generalization.md
       - Clustering: clustering.md
   - Results:
       - Measured and published: results.md
-      - The zoo on PACS: zoo.md
-      - Backbones against methods: pacs-study.md
       - Speed: performance.md
   - Extending:
       - Writing a plugin: plugins.md

@@ -10,7 +10,7 @@ METHODS = [method["name"] for method in available("methods")]
 OTHERS = [name for kind in ("datasets", "metrics") for name in registry().names(kind)]
 # test_discovery covers `listing` for all plugins at once, and the last test here `processes`.
 TOGETHER = ("listing", "processes")
-DEAR = ("backbones", "repeats", "bf16")
+DEAR = ("learns", "backbones", "repeats", "bf16")
 
 
 @pytest.mark.parametrize(

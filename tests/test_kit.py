@@ -32,6 +32,7 @@ class Faulty(Method):
 FAULTS = {
     "declares": ("__doc__ = None", "no docstring"),
     "learns": ("def lr_factor(self, ctx): return 0", "easy toy shift"),
+    "adapts": ("", "It does not adapt"),
     "backbones": ("def extra(self, batch, f): return batch.source.inputs[:, :, 0, 0].mean()", "declare in Needs"),
     "repeats": ("def extra(self, batch, f): return random.random() * f.mean()", "torch's global generator"),
     "resumes": ("def extra(self, batch, f):\n    self.count += 1\n    return self.count * f.mean()", "in buffers"),
@@ -68,6 +69,21 @@ def test_a_faulty_method_fails_with_a_remedy(check, tmp_path):
     use_plugin_file(tmp_path / "faulty.py")
     with pytest.raises(AssertionError, match=remedy):
         assert_conforms("faulty", check)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "function", "broken"),
+    [
+        ("dann", "reverse_gradient", lambda features, strength: features),
+        ("mcc", "class_confusion", lambda logits, temperature: logits.softmax(1).amax(1).mean()),
+    ],
+    ids=["no reversal", "a turned sign"],
+)
+def test_a_method_whose_term_is_broken_does_not_adapt(name, function, broken, monkeypatch):
+    monkeypatch.setattr(pytest.importorskip(f"dazoo_plugin_{name}.method"), function, broken)
+    with pytest.raises(AssertionError, match="It does not adapt"):
+        assert_conforms(name, "adapts")
 
 
 def test_a_plugin_that_imports_torch_fails_the_listing_check(tmp_path, monkeypatch):

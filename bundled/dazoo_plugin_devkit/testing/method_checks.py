@@ -17,6 +17,7 @@ from dazoo_core.plugins import extension
 from dazoo_core.plugins.registry import registry
 from dazoo_core.records import RunFolder
 from dazoo_core.run import Workspace, method_class, method_name
+from dazoo_plugin_devkit.testing.adaptation import adapts
 from dazoo_plugin_devkit.testing.toy import write_folders
 from dazoo_plugin_devkit.testing.trial import TUNE_MODES, Check, first_difference, toy_run
 
@@ -168,5 +169,5 @@ def saves(method: Any, folder: Path) -> str | None:
 
 
 CHECKS: dict[str, Check] = {
-    check.__name__: check for check in (declares, learns, backbones, repeats, resumes, processes, bf16, saves)
+    check.__name__: check for check in (declares, learns, adapts, backbones, repeats, resumes, processes, bf16, saves)
 }

@@ -2,8 +2,8 @@
 
 import re
 import tomllib
-from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import timm
@@ -12,7 +12,8 @@ import torch
 from dazoo_core import dry_run, load_study
 from dazoo_core.run import Workspace
 
-write_miniature = pytest.importorskip("dazoo_plugin_datasets.miniature").write_miniature
+miniature = pytest.importorskip("dazoo_plugin_datasets.miniature")
+write_miniature = miniature.write_miniature
 
 FOLDER = Path(__file__).parents[3] / "studies"
 SEARCH = 6
@@ -30,6 +31,9 @@ EXPECTED = {
     "ddaig": (2 * 12, 3),
     "acids": (3 * 11, 3 * 11),
 }
+# These are run again whenever a method changes, and one has every installed method, so their cells are not counted.
+REPRODUCTIONS = ("digits", "office31", "pacs")
+FROM_SCRATCH = {"digit-net", "lenet", "lenet:colour"}
 CHECKPOINTS = {
     "moco_v2_800ep_pretrain.pth.tar": ("resnet50", {}, "state_dict.module.encoder_q."),
     "swav_800ep_pretrain.pth.tar": ("resnet50", {}, "module."),
@@ -60,16 +64,45 @@ def on_miniatures(file, root, workspace, **options):
     names = {grid["data"] for grid in (stored, *stored.get("grid", ())) if "data" in grid}
     for name in names:
         if not (root / name).exists():
-            write_miniature(name, root / name)
+            with mock.patch.object(miniature, "_EACH", 4 if name == "office31" else 2):  # three shots, and one more
+                write_miniature(name, root / name)
     data = [f"{name}:{root / name}" for name in names]
-    # A miniature has two images of each class, of which only a half can be held out.
+    # Most miniatures have two images of each class, of which only a half can be held out.
     return load_study(file, data=data, weights_folder=root, workspace=workspace, device="cpu", holdout=0.5, **options)
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+def assert_every_cell_can_run(name, cells):
+    """Only the grid of all methods on Office-31's frozen pairs may have some that do not apply."""
+    for cell in cells:
+        has_all_methods = (name, cell.columns["setting"], cell.columns["tune"]) == ("office31", "closed-set", "head")
+        excused = has_all_methods and "+" not in cell.columns["sources"] and cell.status == "not-applicable"
+        assert cell.status == "to-run" or excused, cell
+
+
+def test_every_file_is_tested_and_in_the_manual():
+    page = (FOLDER.parent / "docs" / "studies.md").read_text(encoding="utf-8")
+    names = {file.stem for file in FOLDER.glob("*.toml")}
+    assert names == {*EXPECTED, *REPRODUCTIONS}
+    assert all(f"| `{name}` |" in page for name in names)
+
+
+@pytest.mark.parametrize("name", [*EXPECTED, *REPRODUCTIONS])
 def test_a_dry_run_on_a_small_backbone(name, root, workspace):
-    study = on_miniatures(FOLDER / f"{name}.toml", root, workspace, backbones="test_resnet", size=32)
-    assert {cell.status for cell in dry_run(study.cells, workspace=workspace, patience=0).cells} == {"to-run"}
+    small = {} if name == "digits" else {"backbones": "test_resnet", "size": 32}
+    study = on_miniatures(FOLDER / f"{name}.toml", root, workspace, **small)
+    assert_every_cell_can_run(name, dry_run(study.cells, workspace=workspace, patience=0).cells)
+
+
+def test_domainnet_and_visda_have_tllibs_recipes(root, workspace):
+    def recipes(name, data):
+        cells = on_miniatures(FOLDER / f"{name}.toml", root, workspace).cells
+        return {
+            cell.method: (cell.steps, cell.options.get("decay"), cell.augment) for cell in cells if data in cell.data
+        }
+
+    domainnet, visda = recipes("table-4", "domainnet:"), recipes("open-set", "visda2017:")
+    assert [domainnet[name][:2] for name in ("dann", "afn", "mdd")] == [(75_000, 75), (75_000, None), (200_000, 40)]
+    assert (visda["dann"], visda["osbp:literal"]) == ((15_000, 15, "centre"), (30_000, 9, "centre"))
 
 
 @pytest.mark.slow
@@ -77,14 +110,14 @@ def test_a_dry_run_on_a_small_backbone(name, root, workspace):
 def test_a_dry_run_as_shipped(file, root, workspace):
     study = on_miniatures(file, root, workspace)
     estimate = dry_run(study.cells, workspace=workspace, patience=0)
-    assert Counter(cell.reason or cell.status for cell in estimate.cells) == {"to-run": len(study.cells)}
+    assert_every_cell_can_run(file.stem, estimate.cells)
     assert estimate.bytes > 0
     if file.stem in EXPECTED:
         assert (len(study.cells), len(study.published)) == EXPECTED[file.stem]
-    columns = [cell.columns for cell in estimate.cells]
+    columns = [cell.columns for cell in estimate.cells if cell.status == "to-run"]
     for entry in study.published:
         assert any(all(entry.get(key, value) == value for key, value in own.items()) for own in columns), entry
-    for name in {cell.backbone.partition("@")[0] for cell in study.cells} - {"digit-net"}:
+    for name in {cell.backbone.partition("@")[0] for cell in study.cells} - FROM_SCRATCH:
         assert re.fullmatch(r"\w+\.\w+", name) and timm.models.get_pretrained_cfg(name).has_weights
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from dazoo_plugin_readers.folders import subfolders
 
-from dazoo_core import Dataset, DazooError, Domain
+from dazoo_core import ClassSplit, Dataset, DazooError, Domain
 from dazoo_core.errors import listing
 from dazoo_core.interfaces import name_key
 from dazoo_core.progress import note
@@ -92,6 +92,8 @@ class Benchmark:
     conventions: Mapping[str, Any] = field(default_factory=dict)
     """Further fields of the `Dataset`."""
     downloads: Sequence[Download] = ()
+    splits_from: Callable[[Sequence[str]], Mapping[str, ClassSplit]] | None = None
+    """Makes the named splits from the sorted classes, where these are read from the data."""
 
     def __call__(self, folder: Path) -> Dataset:
         domains = self.find(folder)
@@ -105,7 +107,10 @@ class Benchmark:
         if missing := [part.name for part in self.parts if part.name not in {domain.name for domain in domains}]:
             note(f"{folder} lacks {listing(missing)} of {self.name}. Expected {self.layout}; see {self.home} .")
         aliases = {short: part.name for part in self.parts for short in (*part.abbreviations, *part.folders)}
-        return Dataset(self.name, domains, self._class_table(domains), aliases, **self.conventions)
+        table, conventions = self._class_table(domains), dict(self.conventions)
+        if self.splits_from and table:
+            conventions["class_splits"] = self.splits_from(table)
+        return Dataset(self.name, domains, table, aliases, **conventions)
 
     def find(self, folder: Path) -> list[Domain]:
         """Those of its domains that are in a folder."""

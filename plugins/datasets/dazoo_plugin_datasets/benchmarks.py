@@ -69,6 +69,7 @@ DOMAINNET = Benchmark(
     "DOMAIN/CLASS/IMAGE.jpg with DOMAIN_train.txt and DOMAIN_test.txt",
     _DOMAINNET_PARTS,
     each(folders.domainnet),
+    splits_from=classes.domainnet_splits,
     downloads=[
         Download(f"{_DOMAINNET}/{file}", part.name)
         for part in _DOMAINNET_PARTS

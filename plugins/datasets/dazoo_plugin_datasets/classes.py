@@ -1,5 +1,7 @@
 """The benchmarks' classes, and the published choices among them for open-set, partial and universal tasks."""
 
+from collections.abc import Sequence
+
 from dazoo_core import ClassSplit
 
 
@@ -53,3 +55,8 @@ VISDA_SPLITS = {
     "universal": _universal(VISDA, shared=6, source_only=3),
 }
 DIGIT_SPLITS = dict.fromkeys(("open-set", "osbp"), ClassSplit(DIGITS[:5]))
+
+
+def domainnet_splits(names: Sequence[str]) -> dict[str, ClassSplit]:
+    """DomainNet's split goes by alphabetical order, so only a copy with all 345 classes has it."""
+    return {"universal": _universal(tuple(names), shared=150, source_only=50)} if len(names) == 345 else {}

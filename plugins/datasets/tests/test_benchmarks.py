@@ -159,3 +159,13 @@ def test_re_identification_scores_new_people_by_retrieval(data, tmp_path):
     assert dazoo_core.evaluate(cell.folder, data("market1501"), target="test") == result.scores
     with pytest.raises(DazooError, match="shares classes"):
         dazoo_core.train(**RUN, data=data("market1501"), source="c1", target="c2", out=tmp_path / "other")
+
+
+def test_domainnets_universal_split_goes_by_alphabetical_order_whatever_the_case(tmp_path):
+    names = [f"{'cC'[number % 2]}lass_{number:03}" for number in range(345)]
+    for domain in ("clipart", "sketch"):
+        for name in names:
+            (tmp_path / domain / name).mkdir(parents=True)
+            (tmp_path / domain / name / "1.jpg").write_bytes(b"not decoded")
+    split = load_dataset(f"domainnet:{tmp_path}").class_splits["universal"]
+    assert (list(split.known), list(split.source_only)) == (names[:200], names[150:200])

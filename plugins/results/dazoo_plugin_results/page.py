@@ -8,6 +8,14 @@ from dazoo_plugin_results.table import TABLE, Row, grouped
 
 STUDIES = TABLE.with_name("studies.toml")
 
+_BASELINE = "source-only"
+_CONDITIONS: dict[str, Callable[[Row], str]] = {
+    "Size": lambda row: f"{row.size} px",
+    "Steps": lambda row: row.steps,
+    "Seeds": lambda row: str(row.seeds),
+    "Rule": lambda row: row.rule,
+    "Hardware": lambda row: row.hardware,
+}
 _INTRODUCTION = """\
 <!-- scripts/record_results.py makes this page. Change the table or studies.toml in plugins/results, and run it. -->
 
@@ -20,6 +28,7 @@ checked against, and calls it `unchecked` if there are none.
 |---|---|
 | Ours, or a task's name | the score of the checkpoint that a [rule](selection.md) chose **without target labels** |
 | ± | the standard deviation over seeds. With one seed, a difference of a point or two means little |
+| (+1.0) | the gain over `source-only` on the same work |
 | Oracle | the score of the run's best checkpoint, which only target labels can find |
 | Published | the paper's figure; † if target labels chose its checkpoint, so that it compares with the oracle |"""
 
@@ -42,35 +51,53 @@ def results_page(rows: Sequence[Row]) -> str:
         if name in by_study:
             commands = textwrap.indent(study["command"].strip(), "    ")
             blocks += [f"## {study['title']}", commands, study.get("about", "").strip()]
-            for work in grouped(by_study[name], lambda row: row.work).values():
-                blocks += _work_blocks(work)
+            works = list(grouped(by_study[name], lambda row: row.work).values())
+            if "columns" in study:
+                blocks += _side_by_side(works, study["columns"])
+            else:
+                blocks += [block for work in works for block in _work_blocks(work)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _side_by_side(works: Sequence[Sequence[Row]], heading: str) -> list[str]:
+    """One table with a column for each work, and in it each method's mean and its gain over source-only.
+
+    `heading` makes a column's name from the fields of its rows, as in `{backbone}`.
+    """
+    rows = [row for work in works for row in work]
+    conditions = [f"{name}: {' or '.join(dict.fromkeys(map(value, rows)))}." for name, value in _CONDITIONS.items()]
+    columns = [{row.label: row for row in sorted(work, key=lambda row: row.is_mean)} for work in works]
+
+    def entry(label: str, column: dict[str, Row]) -> str:
+        row, baseline = column.get(label), column.get(_BASELINE)
+        gain = f" ({row.value - baseline.value:+.1f})" if row and baseline and row is not baseline else ""
+        return _ours(row) + gain if row else ""
+
+    lines = [[f"`{label}`", *(entry(label, column) for column in columns)] for label in _labels(rows)]
+    header = ["Method", *(heading.format_map(vars(work[0])) for work in works)]
+    return [" ".join([f"Metric: {rows[0].metric}.", *conditions]), _markdown(header, lines)]
+
+
+def _labels(rows: Sequence[Row]) -> list[str]:
+    """Each method once, and the baseline first."""
+    return sorted(dict.fromkeys(row.label for row in rows), key=lambda label: label != _BASELINE)
+
+
 def _work_blocks(rows: Sequence[Row]) -> Iterator[str]:
-    """A heading, the conditions, and the figures of methods with a published value before those of the others."""
+    """A heading, the conditions, every figure, and then those that have a published value beside it."""
     first = rows[0]
     sources = f", {first.sources} sources" * (first.sources > 1)
     yield f"### {first.dataset}, {first.setting}{sources}: `{first.backbone}`, `--tune {first.tune}`"
-    conditions: dict[str, Callable[[Row], str]] = {
-        "Size": lambda row: f"{row.size} px",
-        "Steps": lambda row: row.steps,
-        "Seeds": lambda row: str(row.seeds),
-        "Rule": lambda row: row.rule,
-        "Hardware": lambda row: row.hardware,
-    }
     # A condition is said once if all rows share it, and otherwise gets a column.
-    varying = {name: value for name, value in conditions.items() if len(set(map(value, rows))) > 1}
-    shared = [f"{name}: {value(first)}." for name, value in conditions.items() if name not in varying]
+    varying = {name: value for name, value in _CONDITIONS.items() if len(set(map(value, rows))) > 1}
+    shared = [f"{name}: {value(first)}." for name, value in _CONDITIONS.items() if name not in varying]
     yield " ".join([f"Metric: {first.metric}.", *shared])
-    cited = {row.label for row in rows if row.published is not None}
-    if cited:
-        yield _beside_published([row for row in rows if row.label in cited], varying)
-    if others := [row for row in rows if row.label not in cited]:
-        yield _by_task(others, varying)
+    yield _by_task(rows, varying)
+    if cited := [row for row in rows if row.published is not None]:
+        yield _beside_published(cited)
 
 
-def _beside_published(rows: Sequence[Row], varying: dict[str, Callable[[Row], str]]) -> str:
+def _beside_published(rows: Sequence[Row]) -> str:
     lines = [
         [
             f"`{row.label}`",
@@ -79,18 +106,18 @@ def _beside_published(rows: Sequence[Row], varying: dict[str, Callable[[Row], st
             _number(row.oracle),
             _number(row.published) + " †" * bool(row.published_oracle),
             ", ".join(filter(None, [row.published_in, row.published_note])),
-            *(value(row) for value in varying.values()),
         ]
         for row in rows
     ]
-    return _markdown(["Method", "Task", "Ours", "Oracle", "Published", "Source", *varying], lines)
+    return _markdown(["Method", "Task", "Ours", "Oracle", "Published", "Source"], lines)
 
 
 def _by_task(rows: Sequence[Row], varying: dict[str, Callable[[Row], str]]) -> str:
     """A line for each method. The oracle is that of the last column, which is the mean if there is one."""
     tasks = list(dict.fromkeys(row.task for row in sorted(rows, key=lambda row: row.is_mean)))
     lines = []
-    for label, series in grouped(rows, lambda row: row.label).items():
+    for label in _labels(rows):
+        series = [row for row in rows if row.label == label]
         by_task = {row.task: row for row in series}
         scores = [_ours(by_task[task]) if task in by_task else "" for task in tasks]
         oracle = _number(by_task[tasks[-1]].oracle) if tasks[-1] in by_task else ""

@@ -113,7 +113,7 @@ def _row(runs: Sequence[Cell], metric: str, cited: Sequence[dict[str, Any]], stu
     entry = _published_entry(cited, tasks)
     return Row(
         study=study,
-        **{key: getattr(runs[0].key, key) for key in _SERIES_COLUMNS},
+        **{key: getattr(runs[0].key, key) for key in _SERIES_COLUMNS} | {"setting": _setting(runs[0])},
         sources=len(runs[0].result.run_config.source),
         task=tasks[0] if len(tasks) == 1 else f"{MEAN} {len(tasks)} tasks",
         size=_distinct([size_text(run.result.run_config.size) for run in runs]),
@@ -130,6 +130,11 @@ def _row(runs: Sequence[Cell], metric: str, cited: Sequence[dict[str, Any]], stu
         published_note=entry.get("note", ""),
         hardware=hardware,
     )
+
+
+def _setting(run: Cell) -> str:
+    """A stream's order is named too, so that the figures of one order do not replace those of another."""
+    return run.key.setting + f" ({run.result.run_config.stream or 'shuffled'})" * (run.key.setting == "online")
 
 
 def _oracle_score(run: Cell, metric: str) -> float | None:

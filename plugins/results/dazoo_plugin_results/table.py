@@ -21,7 +21,7 @@ class Row:
     Args:
         study: Its entry in `studies.toml`, which has the command.
         dataset: The data set's name.
-        setting: The kind of task.
+        setting: The kind of task, with the order of a stream.
         sources: How many source domains a task has.
         task: Such as `photo → sketch`, or `mean of 12 tasks`.
         backbone: The backbone's name.

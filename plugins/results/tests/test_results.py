@@ -68,6 +68,13 @@ def test_published_values_stand_beside_their_tasks(rows):
     assert "65.0 † | A paper" in results_page(list(rows.values()))
 
 
+def test_works_stand_side_by_side_with_their_gains(rows):
+    mean = dataclasses.replace(rows["mean of 2 tasks"], study="pacs-backbones", spread=None)
+    figures = [("a", "dann", 52.5), ("a", "source-only", 50), ("b", "source-only", 70)]
+    page = results_page([dataclasses.replace(mean, backbone=b, method=m, value=value) for b, m, value in figures])
+    assert "| `source-only` | 50.0 | 70.0 |\n| `dann` | 52.5 (+2.5) |  |" in page
+
+
 def test_another_rule_chooses_again_but_never_the_oracle(grid):
     assert {row.rule for row in grid_rows(grid, "digits", "a laptop", "source-validation")} == {"source-validation"}
     with pytest.raises(DazooError, match="Target labels chose"):

@@ -12,8 +12,6 @@ from dazoo_plugin_zeroshot.zero_shot import ZeroShot
 
 # The authors' constants: a class's first mean is that of its 8 surest images, and a round has 5 updates of q.
 _FIRST_IMAGES, _UPDATES = 8, 5
-# A stored image this near to an input is that input, seen again with other rounding.
-_SAME_IMAGE = 0.999
 # Rows at a time, so that memory grows with the target and not with its square.
 _BLOCK = 512
 
@@ -48,54 +46,34 @@ def nearest_others(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 class Mixture(nn.Module):
-    """The Gaussians and the graph that were fitted to a target, as a correction of any image's zero-shot logits."""
+    """The Gaussians that were fitted to a target, as a correction of any image's zero-shot logits."""
 
-    rows: Tensor
-    assignments: Tensor
-    reaches: Tensor
-    """For each stored image, the least cosine at which another is among its neighbours."""
     means: Tensor
     variance: Tensor
 
     def __init__(self, config: TransCLIPConfig) -> None:
         super().__init__()
         self.config = config
-        for name in ("rows", "assignments", "reaches", "means", "variance"):
+        for name in ("means", "variance"):
             self.register_buffer(name, torch.zeros(0))
 
     def fit(self, rows: Tensor, logits: Tensor) -> None:
         """Alternate between the assignments and the Gaussians, from unit-length rows and their zero-shot logits."""
         config, assignments = self.config, logits.softmax(1)
-        cosines, nearest = nearest_others(rows, config.neighbours + 1)
-        # Half-way to the next neighbour, so that rounding moves no image across; a tie counts as inside.
-        self.reaches = F.pad(cosines, (2, 0))[:, -2:].mean(1) - 1e-6
-        cosines, nearest = cosines[:, : config.neighbours], nearest[:, : config.neighbours]
+        cosines, nearest = nearest_others(rows, config.neighbours)
         surest = assignments.T.topk(min(_FIRST_IMAGES, len(rows)))
         self.means = F.normalize((surest.values[..., None] * rows[surest.indices]).sum(1))
         self.variance = torch.full_like(rows[0], 1 / rows.shape[1])
         for _ in range(config.rounds):
-            evidence = logits + self._gaussian_term(rows)
+            evidence = logits + self(rows)
             for _ in range(_UPDATES):
                 votes = (cosines[..., None] * assignments[nearest]).sum(1)
                 votes.index_put_((nearest,), cosines[..., None] * assignments[:, None], accumulate=True)
                 assignments = (evidence + votes / (2 * config.neighbours)).softmax(1)
             self.means, self.variance = fit_gaussians(rows, assignments)
-        self.rows, self.assignments = rows, assignments
 
     def forward(self, rows: Tensor) -> Tensor:
-        votes = torch.cat([self._links(block) @ self.assignments for block in rows.split(_BLOCK)])
-        return self._gaussian_term(rows) + votes / (2 * self.config.neighbours)
-
-    def _gaussian_term(self, rows: Tensor) -> Tensor:
         return log_likelihoods(rows, self.means, self.variance) / self.config.temperature
-
-    def _links(self, rows: Tensor) -> Tensor:
-        """These images' rows of `W + W^T`: links to their neighbours, and from those whose neighbours they are."""
-        cosines = rows @ self.rows.T
-        best, itself = cosines.max(1, keepdim=True)
-        cosines = cosines.scatter(1, itself, torch.where(best > _SAME_IMAGE, 0, best))
-        nearest = cosines.topk(min(self.config.neighbours, len(self.rows)))
-        return (cosines * (cosines >= self.reaches)).scatter_add(1, nearest.indices, nearest.values)
 
 
 class TransCLIP(ZeroShot):
@@ -105,8 +83,8 @@ class TransCLIP(ZeroShot):
     `q = softmax(log p + Gaussian log-likelihood / 50 + (W + W^T) q / 6)` and one Gaussian for each class, with a shared
     diagonal variance. `W` holds each image's cosines to its three nearest neighbours.
 
-    Departures: the last update of `q` is the saved model, so it also answers new images. For that the model holds the
-    features of the target's images.
+    Departures: the last update of `q` has no term of the neighbours, which act only through the Gaussians that they
+    shaped. That update is the saved model, so it answers new images and holds nothing of any single image.
     """
 
     config: TransCLIPConfig

@@ -48,5 +48,6 @@ def test_transclip_follows_the_papers_iteration():
             q = updated(q)
         means = F.normalize(q.T @ f)
         variance = (q[..., None] * (f[:, None] - means) ** 2).sum((0, 1)) / 30
-    torch.testing.assert_close(method(target).softmax(1), updated(q))
+    torch.testing.assert_close(method(target).softmax(1), updated(0 * q))
+    assert [len(buffer) for buffer in method.mixture.buffers()] == [3, f.shape[1]]
     assert (q - p).abs().max() > 0.05
