@@ -33,12 +33,20 @@ def rank_command(as_json: bool, **options: Any) -> None:
         return
     title = f"LogME on {'+'.join(config.source)}, {ranking[0].images:,} images. Higher is better."
     facts = [
-        (own.name, f"{own.logme:.3f}", f"{own.parameters / 1e6:.1f} M", str(own.size), f"{own.images_per_second:,.0f}")
-        for own in ranking
+        (
+            backbone_row.name,
+            f"{backbone_row.logme:.3f}",
+            f"{backbone_row.parameters / 1e6:.1f} M",
+            str(backbone_row.size),
+            f"{backbone_row.images_per_second:,.0f}",
+        )
+        for backbone_row in ranking
     ]
     output.print(_table(title, ("LogME", "weights", "px", "images/s"), facts))
     if ranking[0].oracle:
-        scores = [(own.name, *(f"{score:.3f}" for score in own.oracle.values())) for own in ranking]
+        scores = [
+            (backbone_row.name, *(f"{score:.3f}" for score in backbone_row.oracle.values())) for backbone_row in ranking
+        ]
         output.print(
             _table("ORACLE: LogME on other domains' labels. It does not set the order.", ranking[0].oracle, scores)
         )

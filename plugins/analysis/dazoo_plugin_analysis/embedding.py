@@ -60,7 +60,7 @@ def embed(config: EmbedConfig | None = None, /, **options: Any) -> Embedding:
         else backbone_features(config.backbone, domain, config.size, config.device, workspace)
         for domain in domains
     ]
-    if not all(np.isfinite(own).all() for own in features):
+    if not all(np.isfinite(block).all() for block in features):
         raise DazooError("The features are not finite. Check the weights.")
     distances = [
         {"domains": [a.name, b.name], "proxy_a_distance": None if math.isnan(gap := proxy_a_distance(x, y)) else gap}

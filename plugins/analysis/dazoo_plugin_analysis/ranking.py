@@ -47,7 +47,7 @@ def rank(config: RankConfig | None = None, /, **options: Any) -> list[Ranked]:
     rest = [d.name for d in dataset.domains if d.labels and any(d.labels) and d.name not in {s.name for s in sources}]
     others = _labelled(dataset, rest if every_other else config.oracle, config.images, source=False)
     labels = [_numbers(group) for group in (sources, *([other] for other in others))]
-    backbones = list({own if isinstance(own, str) else id(own): own for own in config.backbones}.values())
+    backbones = list({given if isinstance(given, str) else id(given): given for given in config.backbones}.values())
     for backbone in backbones:
         _check_backbone(backbone, config.size)
 
@@ -55,8 +55,8 @@ def rank(config: RankConfig | None = None, /, **options: Any) -> list[Ranked]:
     for backbone in backbones:
         scores = []
         for group, numbers in zip((sources, *([other] for other in others)), labels, strict=True):
-            features = [backbone_features(backbone, own, config.size, config.device, workspace) for own in group]
-            if not all(np.isfinite(own).all() for own in features):
+            features = [backbone_features(backbone, sample, config.size, config.device, workspace) for sample in group]
+            if not all(np.isfinite(block).all() for block in features):
                 raise DazooError(f"The features of {backbone} are not finite. Check its weights.")
             scores.append(logme(np.concatenate(features), numbers))
         profile = backbone_profile(backbone, config.size, config.device, workspace)

@@ -71,7 +71,7 @@ class Table:
     @property
     def note(self) -> str:
         """What it shows, and the meaning of the marks that occur in it."""
-        entries = [entry for _, own in self.rows for entry in own]
+        entries = [entry for _, row_entries in self.rows for entry in row_entries]
         notes = [self.about]
         if any(entry.partial for entry in entries):
             notes.append("A value in parentheses lacks some tasks or runs, so it compares with no other.")
@@ -83,7 +83,9 @@ class Table:
 
     def widths(self, length: Callable[[Entry], int]) -> list[int]:
         """The longest of each column's entries."""
-        return [max((length(own[at]) for _, own in self.rows), default=0) for at in range(len(self.columns))]
+        return [
+            max((length(row_entries[at]) for _, row_entries in self.rows), default=0) for at in range(len(self.columns))
+        ]
 
     def parts(self, widths: Sequence[int], room: int, most_rows: int | None = None) -> Iterator["Table"]:
         """The table cut into pieces of like size, whose columns' widths fit the room."""
@@ -94,7 +96,7 @@ class Table:
         for top in range(0, len(self.rows), height):
             for left in range(0, count, per_part):
                 some = slice(left, left + per_part)
-                rows = [(labels, own[some]) for labels, own in self.rows[top : top + height]]
+                rows = [(labels, row_entries[some]) for labels, row_entries in self.rows[top : top + height]]
                 yield replace(
                     self, title=self.title + ", continued" * bool(top or left), columns=self.columns[some], rows=rows
                 )

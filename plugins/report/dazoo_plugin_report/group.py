@@ -113,14 +113,16 @@ class Group:
         found: dict[Key, list[Cell]] = defaultdict(list)
         for cell in cells:
             found[cell.key.backbone, cell.key.method_label].append(cell)
-        return {key: Series(own, self.values(own, lambda cell: cell.headline)) for key, own in found.items()}
+        return {
+            key: Series(members, self.values(members, lambda cell: cell.headline)) for key, members in found.items()
+        }
 
     def values(self, cells: Iterable[Cell], value: Callable[[Cell], float | None]) -> Values:
         """One number from each finished cell of a series."""
         values, (tasks, seeds) = np.full((len(self.tasks), len(self.seeds)), np.nan), self._places
         for cell in cells:
-            if cell.status == "done" and (task := cell.key.task) in tasks and (own := value(cell)) is not None:
-                values[tasks[task], seeds[cell.key.seed]] = own
+            if cell.status == "done" and (task := cell.key.task) in tasks and (score := value(cell)) is not None:
+                values[tasks[task], seeds[cell.key.seed]] = score
         return values
 
     def counted(self, series: Series) -> list[Cell]:
@@ -140,12 +142,14 @@ class Group:
         """Backbones by methods, turned if that makes it narrower. `best` marks each backbone's highest or lowest."""
         methods = [method for method in self.methods if method not in without]
         grid = [[entry(backbone, method) for method in methods] for backbone in self.backbones]
-        grid = [with_best(own, best) for own in grid] if best else grid
-        rows: list[Row] = [([backbone], own) for backbone, own in zip(self.backbones, grid, strict=True)]
+        grid = [with_best(row_entries, best) for row_entries in grid] if best else grid
+        rows: list[Row] = [
+            ([backbone], row_entries) for backbone, row_entries in zip(self.backbones, grid, strict=True)
+        ]
         table = Table(title, ["backbone"], methods, rows, about)
         if len(self.backbones) > 1 and len(methods) <= max(_MOST_METHOD_COLUMNS, len(self.backbones)):
             return table
-        turned: list[Row] = [([method], [own[at] for own in grid]) for at, method in enumerate(methods)]
+        turned: list[Row] = [([method], [row_entries[at] for row_entries in grid]) for at, method in enumerate(methods)]
         return replace(table, keys=["method"], columns=self.backbones, rows=turned)
 
 
@@ -167,7 +171,7 @@ def _ordered(names: set[str], first: Sequence[str], aliases: Callable[[str], Ite
 
     def place(name: str) -> tuple[bool, int, list[str | float], str]:
         asked = [wanted.index(key) for alias in aliases(name) if (key := name_key(alias)) in wanted]
-        pieces = [float(own) if at % 2 else own for at, own in enumerate(re.split(r"(\d+(?:\.\d+)?)", name))]
+        pieces = [float(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+(?:\.\d+)?)", name))]
         return name == CHOSEN, min(asked, default=len(wanted)), pieces, name
 
     return sorted(names, key=place)

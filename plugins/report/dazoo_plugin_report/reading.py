@@ -34,7 +34,7 @@ def read_grid(config: ReportConfig) -> list[Cell]:
         if wanted:
             known = {name for cell in cells for name in names(cell)}
             spellings = {name: _spellings(kind, name, known) for name in wanted}
-            kept = [cell for cell in kept if any(own.intersection(names(cell)) for own in spellings.values())]
+            kept = [cell for cell in kept if any(spelled.intersection(names(cell)) for spelled in spellings.values())]
     if not kept:
         raise DazooError("No run has these methods, backbones, sources and targets together. Leave out a filter.")
     return _with_metric(kept, config.metric) if config.metric else kept
@@ -100,7 +100,7 @@ def _spellings(kind: str, name: str, known: set[str]) -> set[str]:
     def parts(text: str) -> list[str]:
         return sorted(map(name_key, text.split("+")))
 
-    if found := {name} & known or {own for own in known if parts(own) == parts(name)}:
+    if found := {name} & known or {candidate for candidate in known if parts(candidate) == parts(name)}:
         return found
     raise unknown_name(f"{kind} in this grid", name, known)
 

@@ -22,7 +22,7 @@ def _rows(report: Report) -> Iterator[list[object]]:
         facts = [section.facts[key] for key in _FACTS]
         for table in (block for block in section.blocks if isinstance(block, Table)):
             for labels, entries in table.rows:
-                for column, own in zip(table.columns, entries, strict=True):
-                    numbers = own.value, own.spread, *(own.interval or (None, None)), own.seeds, own.tasks
-                    marks = own.partial, own.oracle, own.text if own.value is None else "", own.overlap
+                for column, entry in zip(table.columns, entries, strict=True):
+                    numbers = entry.value, entry.spread, *(entry.interval or (None, None)), entry.seeds, entry.tasks
+                    marks = entry.partial, entry.oracle, entry.text if entry.value is None else "", entry.overlap
                     yield [*facts, table.title, " | ".join(labels), column, *numbers, *marks]

@@ -104,5 +104,5 @@ def _style(colour: int | None, marker: int, joined: bool) -> dict[str, Any]:
 
 
 def _short(label: str) -> str:
-    label = "".join(own if own.isprintable() else " " for own in label)
+    label = "".join(character if character.isprintable() else " " for character in label)
     return label if len(label) <= _LONGEST_LABEL else f"{label[:26]}…{label[-17:]}"

@@ -32,10 +32,13 @@ def _print_table(table: Table, console: Console) -> None:
     """If it does not fit, long names and entries take two lines, and then it is cut."""
     for stacked in False, True:
         wrapped: Callable[[str], str] = in_two_lines if stacked else str
-        labels = zip(table.keys, *(own for own, _ in table.rows), strict=True)
-        left = sum(min(max(_width(wrapped(text)) for text in own), _LONGEST_LABEL) + _GAP for own in labels) - _GAP
+        labels = zip(table.keys, *(row_labels for row_labels, _ in table.rows), strict=True)
+        left = sum(min(max(_width(wrapped(text)) for text in texts), _LONGEST_LABEL) + _GAP for texts in labels) - _GAP
         longest = table.widths(partial(_entry_width, stacked=stacked))
-        widths = [max(width, _width(wrapped(own))) + _GAP for width, own in zip(longest, table.columns, strict=True)]
+        widths = [
+            max(width, _width(wrapped(column_name))) + _GAP
+            for width, column_name in zip(longest, table.columns, strict=True)
+        ]
         if left + sum(widths) <= console.width:
             break
     console.print(Text(f"\n{table.title}", "bold"))
@@ -45,8 +48,10 @@ def _print_table(table: Table, console: Console) -> None:
             drawn.add_column(Text(key), overflow="fold")
         for heading in part.columns:
             drawn.add_column(Text(wrapped(heading)), justify="right", no_wrap=True, overflow="fold")
-        for own, entries in part.rows:
-            drawn.add_row(*(Text(wrapped(label)) for label in own), *(_text(entry, stacked) for entry in entries))
+        for row_labels, entries in part.rows:
+            drawn.add_row(
+                *(Text(wrapped(label)) for label in row_labels), *(_text(entry, stacked) for entry in entries)
+            )
         if number:
             console.print()
         console.print(drawn)

@@ -49,21 +49,31 @@ def by_class(group: Group) -> Iterator[Block]:
     about = "Percent of a class's images, averaged over runs."
     if group.config.select and (rules := {selection.rule for selection in kept.values()}) != {group.config.select}:
         about += f" These are the checkpoints that the runs kept, by {', '.join(sorted(rules))}, whatever --select is."
-    names = list(dict.fromkeys(name for own in found.values() for name in own.names))
-    recalls = {key: {n: own.entry(at, at) for at, n in enumerate(own.names)} for key, own in found.items()}
-    names = [name for name in names if any(name in own and own[name].value is not None for own in recalls.values())]
-    rows: list[Row] = [(key, [own.get(name, Entry(NOTHING)) for name in names]) for key, own in recalls.items()]
+    names = list(dict.fromkeys(name for confusions in found.values() for name in confusions.names))
+    recalls = {
+        key: {n: confusions.entry(at, at) for at, n in enumerate(confusions.names)} for key, confusions in found.items()
+    }
+    names = [
+        name
+        for name in names
+        if any(name in class_recalls and class_recalls[name].value is not None for class_recalls in recalls.values())
+    ]
+    rows: list[Row] = [
+        (key, [class_recalls.get(name, Entry(NOTHING)) for name in names]) for key, class_recalls in recalls.items()
+    ]
     yield Table("Recall by class", ["backbone", "method"], names, rows, about, detail=True)
     if len(names) > _MOST_MATRIX_CLASSES:
-        if rows := [row for key, own in found.items() for row in _worst(key, own)]:
+        if rows := [row for key, confusions in found.items() for row in _worst(key, confusions)]:
             keys = ["backbone", "method", "class", "taken for"]
             yield Table("Worst confusions", keys, ["percent"], rows, about, detail=True)
         return
-    for (backbone, method), own in found.items():
-        labels = [at for at in range(len(own.names)) if not np.isnan(own.percent[at, at])]
-        answers = [at for at in range(len(own.names)) if at in labels or np.nansum(own.percent[:, at])]
-        rows = [([own.names[label]], [own.entry(label, answer) for answer in answers]) for label in labels]
-        columns = [own.names[at] for at in answers]
+    for (backbone, method), confusions in found.items():
+        labels = [at for at in range(len(confusions.names)) if not np.isnan(confusions.percent[at, at])]
+        answers = [at for at in range(len(confusions.names)) if at in labels or np.nansum(confusions.percent[:, at])]
+        rows = [
+            ([confusions.names[label]], [confusions.entry(label, answer) for answer in answers]) for label in labels
+        ]
+        columns = [confusions.names[at] for at in answers]
         yield Table(
             f"Confusion: {method} on {backbone}", ["class / answer"], columns, rows, about, detail=True, matrix=True
         )
@@ -89,10 +99,10 @@ def _mean_confusion(cells: Sequence[Cell]) -> tuple[list[str], Values, int]:
             continue
         counts[tuple(stored.classes)] += stored.counts.values()
         read += 1
-    names = list(dict.fromkeys(name for own in counts for name in own))
+    names = list(dict.fromkeys(name for class_list in counts for name in class_list))
     numbers, total = {name: at for at, name in enumerate(names)}, np.zeros((len(names), len(names)))
-    for own, domains in counts.items():
-        places = np.array([numbers[name] for name in own])
+    for class_list, domains in counts.items():
+        places = np.array([numbers[name] for name in class_list])
         for domain in domains:
             labels, answers, images = np.array([domain.label, domain.prediction, domain.images])
             total[places[labels], places[answers]] += images / np.bincount(labels, images)[labels]

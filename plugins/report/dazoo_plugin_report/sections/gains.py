@@ -21,10 +21,12 @@ def over_baseline(group: Group) -> Iterator[Block]:
     """The paired gain of each method, and on how many tasks it hurts."""
     baseline = group.config.baseline.lower()
     pairs = {key: (group.series[key], base) for key in group.keys if (base := _baseline(group, *key))}
-    gains = {key: (own.values - base.values, own.oracle or base.oracle) for key, (own, base) in pairs.items()}
+    gains = {
+        key: (adapted.values - base.values, adapted.oracle or base.oracle) for key, (adapted, base) in pairs.items()
+    }
     if all(np.isnan(values).all() for values, _ in gains.values()):
         return
-    without = [method for method in group.methods if not any(own == method for _, own in gains)]
+    without = [method for method in group.methods if not any(paired == method for _, paired in gains)]
 
     def gain(*key: str) -> Entry:
         return _gain(*gains[key]) if key in gains else Entry(NOTHING)
@@ -49,9 +51,13 @@ def over_baseline(group: Group) -> Iterator[Block]:
 def _baseline(group: Group, backbone: str, method: str) -> Series | None:
     """The baseline on the same backbone: with the same variant, or with none, or its only one."""
     baseline = group.config.baseline.lower()
-    own = [m for b, m in group.keys if b == backbone and baseline in (m.lower(), m.partition(":")[0])]
-    names = [f"{baseline}:{method.partition(':')[2]}", baseline, *(own if len(own) == 1 else ())]
-    return None if method in own else next((group.series[backbone, name] for name in names if name in own), None)
+    baselines = [m for b, m in group.keys if b == backbone and baseline in (m.lower(), m.partition(":")[0])]
+    names = [f"{baseline}:{method.partition(':')[2]}", baseline, *(baselines if len(baselines) == 1 else ())]
+    return (
+        None
+        if method in baselines
+        else next((group.series[backbone, name] for name in names if name in baselines), None)
+    )
 
 
 def _gain(differences: Values, oracle: bool) -> Entry:
@@ -72,7 +78,10 @@ def rankings(group: Group) -> Iterator[Block]:
     """Each method's place on each backbone, and how far two backbones agree."""
     values = {key: value for key in group.keys if (value := group.entry(*key).comparable) is not None}
     values = {key: round(value, 9) for key, value in values.items() if CHOSEN not in key}
-    having = {backbone: [method for own, method in values if own == backbone] for backbone in group.backbones}
+    having = {
+        backbone: [method for key_backbone, method in values if key_backbone == backbone]
+        for backbone in group.backbones
+    }
     backbones = [backbone for backbone, methods in having.items() if len(methods) > 1]
     methods = [method for method in group.methods if all(method in having[backbone] for backbone in backbones)]
     if len(backbones) < 2 or len(methods) < 2:
@@ -81,8 +90,8 @@ def rankings(group: Group) -> Iterator[Block]:
     signs = np.sign(scores[:, None, :] - scores[:, :, None])  # [backbone, a, b] is 1 where b beats a
     places = {
         (backbones[b], methods[m]): Entry(str(place), place, oracle=group.series[backbones[b], methods[m]].oracle)
-        for (b, m), own in np.ndenumerate((signs > 0).sum(2) + 1)
-        for place in [int(own)]
+        for (b, m), position in np.ndenumerate((signs > 0).sum(2) + 1)
+        for place in [int(position)]
     }
     about = "1 is the best. Only the methods that are complete on all these backbones take part."
     without = [method for method in group.methods if method not in methods]

@@ -15,11 +15,13 @@ _KEYS = ("backbone", "method", "task", "metric")
 def beside(group: Group, published: Sequence[dict[str, Any]]) -> Iterator[Block]:
     """One table for the values that we have run, and a folded one for the rest."""
     place = {"dataset": group.dataset, "setting": group.setting, "tune": group.tune}
-    own = [entry for entry in published if all(str(entry.get(key, value)) == value for key, value in place.items())]
-    notes = list(dict.fromkeys(entry["note"] for entry in own if entry.get("note")))
+    matching = [
+        entry for entry in published if all(str(entry.get(key, value)) == value for key, value in place.items())
+    ]
+    notes = list(dict.fromkeys(entry["note"] for entry in matching if entry.get("note")))
     paired: list[Row] = []
     alone: list[Row] = []
-    for entry in own:
+    for entry in matching:
         method = f"{entry['method']}:{entry.get('variant', 'default')}".removesuffix(":default")
         tasks = [_task_name(task) for task in ([entry] if "target" in entry else entry.get("tasks", ()))] or group.tasks
         task = tasks[0] if len(tasks) == 1 else f"mean of {count(len(tasks), 'task')}"
@@ -32,7 +34,7 @@ def beside(group: Group, published: Sequence[dict[str, Any]]) -> Iterator[Block]
         gap = ours.value - entry["value"]
         difference = Entry(NOTHING) if ours.partial else Entry(signed(gap), gap, oracle=ours.oracle or theirs.oracle)
         paired.append((labels, [theirs, ours, difference]))
-    papers = "; ".join(dict.fromkeys(entry["paper"] for entry in own if entry.get("paper"))) or "the study"
+    papers = "; ".join(dict.fromkeys(entry["paper"] for entry in matching if entry.get("paper"))) or "the study"
     about = " ".join([f"Percent. Published in: {papers}.", *(f"Note {at}: {n}" for at, n in enumerate(notes, 1))])
     if paired:
         yield Table("Beside the published values", _KEYS, ["published", "ours", "difference"], paired, about)
@@ -48,7 +50,7 @@ def _ours(group: Group, entry: dict[str, Any], method: str, tasks: Sequence[str]
     """Our mean over just those tasks. A value that names no variant goes with the default one, or the only one."""
     backbone = entry["backbone"]
     if "variant" not in entry and (backbone, method) not in group.series:
-        variants = [own for other, own in group.keys if other == backbone and own.partition(":")[0] == method]
+        variants = [label for other, label in group.keys if other == backbone and label.partition(":")[0] == method]
         method = variants[0] if len(variants) == 1 else method
     if not (series := group.series.get((backbone, method))) or not tasks:
         return Entry(NOTHING)

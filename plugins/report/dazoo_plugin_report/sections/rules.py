@@ -19,13 +19,17 @@ def losses(group: Group) -> Iterator[Block]:
     rules, columns, seen = [*sorted(stored_rules(group.done)), LAST], {}, 0
     for among in _LEVELS:
         found = contests((run for run in group.runs if run.status != "not-applicable"), among)
-        if len(found) != seen and (judged := [own for own in found if len(own.candidates) > 1 and own.best(ORACLE)]):
+        if len(found) != seen and (
+            judged := [contest for contest in found if len(contest.candidates) > 1 and contest.best(ORACLE)]
+        ):
             columns[among if among == "checkpoint" else f"and {among}"] = _column(judged, rules)
         seen = len(found)
     if not columns:
         return
     labels = [*rules, "at random", "the oracle's score"]
-    rows: list[Row] = [([label], own) for label, own in zip(labels, zip(*columns.values(), strict=True), strict=True)]
+    rows: list[Row] = [
+        ([label], row_entries) for label, row_entries in zip(labels, zip(*columns.values(), strict=True), strict=True)
+    ]
     rows[: len(rules)] = sorted(
         rows[: len(rules)], key=lambda row: (row[1][-1].comparable is None, row[1][-1].value or 0)
     )

@@ -26,8 +26,8 @@ def recipes(group: Group) -> Iterator[Block]:
     for run in group.done:
         found[run.key.backbone, run.key.method_label].append(run)
     rows: list[Row] = []
-    for key, own in sorted(found.items()):
-        configs = [run.result.run_config for run in own]
+    for key, members in sorted(found.items()):
+        configs = [run.result.run_config for run in members]
         options = [config.options for config in configs]
         varying = [name for name in options[0] if any(other.get(name) != options[0][name] for other in options)]
         texts = [" or ".join(_distinct(configs, name)) for name in _RECIPE]
@@ -43,9 +43,16 @@ def differing_options(group: Group) -> list[str]:
     for run in group.done:
         if run.key.variant == "default":
             found[run.key.backbone, run.key.sources, run.key.target].append(run.result.run_config)
-    return [name for name in _FAIR_ONLY_IF_EQUAL if any(len(_distinct(own, name)) > 1 for own in found.values())]
+    return [
+        name for name in _FAIR_ONLY_IF_EQUAL if any(len(_distinct(members, name)) > 1 for members in found.values())
+    ]
 
 
 def _distinct(configs: Sequence[RunConfig], name: str) -> list[str]:
     values = (getattr(config, name) for config in configs)
-    return sorted({(listing(sorted(own), 6) or "all") if isinstance(own, list | tuple) else str(own) for own in values})
+    return sorted(
+        {
+            (listing(sorted(setting), 6) or "all") if isinstance(setting, list | tuple) else str(setting)
+            for setting in values
+        }
+    )

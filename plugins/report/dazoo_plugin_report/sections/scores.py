@@ -32,15 +32,24 @@ def dot_chart(
     group: Group, entries: dict[tuple[str, str], Entry], title: str, x_label: str, about: str, dodge: float = 0
 ) -> Chart:
     """A row for each backbone, and on it a dot for each method."""
-    backbones = [backbone for backbone in group.backbones if any(own == backbone for own, _ in entries)]
+    backbones = [
+        backbone for backbone in group.backbones if any(key_backbone == backbone for key_backbone, _ in entries)
+    ]
     curves, legend = [], []
     for number, method in enumerate(group.methods):
-        own = {at: entries[backbone, method] for at, backbone in enumerate(backbones) if (backbone, method) in entries}
-        if own:
+        by_position = {
+            at: entries[backbone, method] for at, backbone in enumerate(backbones) if (backbone, method) in entries
+        }
+        if by_position:
             shift = dodge * ((number + 0.5) / len(group.methods) - 0.5)
-            x, spreads = [entry.value or 0 for entry in own.values()], [entry.spread or 0 for entry in own.values()]
-            curves.append(Curve(x, [at + shift for at in own], number, number, x_spread=spreads))
-            legend.append((Entry(method, oracle=any(entry.oracle for entry in own.values())).shown, number, number))
+            x, spreads = (
+                [entry.value or 0 for entry in by_position.values()],
+                [entry.spread or 0 for entry in by_position.values()],
+            )
+            curves.append(Curve(x, [at + shift for at in by_position], number, number, x_spread=spreads))
+            legend.append(
+                (Entry(method, oracle=any(entry.oracle for entry in by_position.values())).shown, number, number)
+            )
     oracle = any(entry.oracle for entry in entries.values())
     return Chart(title, x_label, "", curves, legend, about, backbones, oracle=oracle)
 
@@ -60,7 +69,9 @@ def details(group: Group) -> Iterator[Block]:
     """Every task's mean, and every metric's."""
     if len(group.tasks) > 1:
         yield by_task(group)
-    metrics = list(dict.fromkeys(name for run in group.done for own in run.result.scores.values() for name in own))
+    metrics = list(
+        dict.fromkeys(name for run in group.done for by_metric in run.result.scores.values() for name in by_metric)
+    )
     if len(metrics) > 1:
         rows = [
             [mean_entry(group.values(s.cells, functools.partial(score_of, metric=m)), s.oracle) for m in metrics]
@@ -79,8 +90,8 @@ def _by_series(
 ) -> Table:
     rows: list[Row] = []
     for backbone in group.backbones:
-        own = {key: row for key, row in zip(group.keys, entries, strict=True) if key[0] == backbone}
-        marked = [with_best(column) for column in zip(*own.values(), strict=True)]
-        rows += zip(own, zip(*marked, strict=True), strict=True)
+        backbone_rows = {key: row for key, row in zip(group.keys, entries, strict=True) if key[0] == backbone}
+        marked = [with_best(column) for column in zip(*backbone_rows.values(), strict=True)]
+        rows += zip(backbone_rows, zip(*marked, strict=True), strict=True)
     about = "Percent, ± the standard deviation over seeds." if len(group.seeds) > 1 else "Percent, from 1 seed."
     return Table(title, ["backbone", "method"], columns, rows, about, detail)

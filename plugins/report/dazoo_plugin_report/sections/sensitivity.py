@@ -27,11 +27,11 @@ def curves(group: Group) -> Iterator[Block]:
                 config = series.done[0].result.run_config
                 options = {key: getattr(config, key) for key in _RUN_OPTIONS} | config.options
                 variants[series.done[0].key.method].append((backbone, options, series))
-    for method, own in sorted(variants.items()):
-        own.sort(key=lambda variant: group.backbones.index(variant[0]))
-        varied = [key for key in own[0][1] if len({json.dumps(options.get(key)) for _, options, _ in own}) > 1]
+    for method, tried in sorted(variants.items()):
+        tried.sort(key=lambda variant: group.backbones.index(variant[0]))
+        varied = [key for key in tried[0][1] if len({json.dumps(options.get(key)) for _, options, _ in tried}) > 1]
         for option in varied:
-            if lines := _lines(own, option, [other for other in varied if other != option]):
+            if lines := _lines(tried, option, [other for other in varied if other != option]):
                 yield from _blocks(group, f"Sensitivity of {method} to {option}", option, lines)
 
 
@@ -56,8 +56,14 @@ def _lines(variants: list[Variant], option: str, others: list[str]) -> dict[str,
 def _blocks(group: Group, title: str, option: str, lines: dict[str, dict[float, Entry]]) -> Iterator[Block]:
     xs = sorted({x for points in lines.values() for x in points})
     drawn = [
-        Curve(list(own), [e.value or 0 for e in own.values()], at, at, y_spread=[e.spread or 0 for e in own.values()])
-        for at, own in enumerate(lines.values())
+        Curve(
+            list(by_value),
+            [e.value or 0 for e in by_value.values()],
+            at,
+            at,
+            y_spread=[e.spread or 0 for e in by_value.values()],
+        )
+        for at, by_value in enumerate(lines.values())
     ]
     legend = [(label, at, at) for at, label in enumerate(lines)]
     oracle = any(entry.oracle for points in lines.values() for entry in points.values())
