@@ -9,13 +9,13 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import xxhash
-from filelock import AcquireReturnProxy, FileLock, SoftFileLease, Timeout
+from filelock import FileLock, SoftFileLease, Timeout
 
 from dazoo_core.errors import DazooError, listing
 
@@ -130,7 +130,7 @@ def _receipt(name: str, content: Path) -> bytes:
 def checksum(path: Path) -> str:
     """A hash of a file's bytes."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def says_disk_is_full(message: str) -> bool:
@@ -175,7 +175,7 @@ def remove_partial_files(folder: Path, older_than: float = 0) -> None:
                 leftover.unlink()
 
 
-def locked(path: Path, seconds: float = -1) -> AcquireReturnProxy:
+def locked(path: Path, seconds: float = -1) -> AbstractContextManager[object]:
     """Take a lock that dies with its process, for a `with` block. It waits that long, or by default for ever.
 
     A file system without locks gets a marker that its holder renews, so that a killed holder's expires.

@@ -31,7 +31,8 @@ def summarise_images(features: Tensor, probabilities: Tensor, domains: ArrayLike
         >>> summarise_images(torch.randn(40, 8), torch.rand(40, 1))["0.means"].shape
         torch.Size([1, 8])
     """
-    tensors, numbers = {}, np.broadcast_to(domains, len(features))
+    tensors: dict[str, Tensor] = {}
+    numbers = np.broadcast_to(domains, len(features))
     for number in np.unique(numbers):
         rows = torch.from_numpy(np.flatnonzero(numbers == number))
         rows = rows[strided(len(rows), _MOST_IMAGES)]

@@ -79,7 +79,8 @@ def find_range(images: Sequence[NDArray[Any]]) -> tuple[list[float], list[float]
         low, high = np.full(count, low.min()), np.full(count, high.max())
     # A band that holds one value has no range but that of its type.
     flat, largest = low == high, np.iinfo(dtype).max if dtype.kind in "ui" else 1
-    return np.where(flat, np.minimum(low, 0), low).tolist(), np.where(flat, np.maximum(high, largest), high).tolist()
+    lows, highs = np.where(flat, np.minimum(low, 0), low), np.where(flat, np.maximum(high, largest), high)
+    return np.asarray(lows).tolist(), np.asarray(highs).tolist()
 
 
 def _band_range(images: Sequence[NDArray[Any]]) -> tuple[float, float]:

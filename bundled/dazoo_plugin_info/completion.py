@@ -14,7 +14,9 @@ def _choices(name: str | None) -> list[str] | None:
         return ["auto", "last", "oracle", *(s.name for s, _ in registry().offers("metrics") if not s.needs_labels)]
     if name == "launcher":
         return registry().names("launchers")
-    fixed = {"setting": list(SETTINGS), "tune": ["all", "head", "lora"], "tasks": ["pairs", "leave-one-out"]}
+    if name == "setting":
+        return list(SETTINGS)
+    fixed = {"tune": ["all", "head", "lora"], "tasks": ["pairs", "leave-one-out"]}
     return fixed.get(name or "")
 
 

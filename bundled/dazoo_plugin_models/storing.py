@@ -89,7 +89,7 @@ def store_run(
         save_model(folder.path, method, choice, backbone, preprocessing, threshold, summary)
         write_csv(folder.predictions, Prediction._fields, rows)
         result = Result(
-            **dict(record) | {"status": "done"},
+            **dict(record.model_copy(update={"status": "done"})),
             scores={},
             headline="",
             selection=Selection(rule=LAST, step=0, oracle=False),

@@ -37,7 +37,7 @@ def process_group(device: torch.device, meeting_file: str | None = None) -> Iter
         backend = "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"  # Windows has no NCCL
         size, number = int(os.environ["WORLD_SIZE"]), int(os.environ["RANK"])
         # Not a file:// URL, whose escapes of spaces and accents torch does not undo.
-        store = dist.FileStore(meeting_file, size) if meeting_file else None
+        store = dist.FileStore(meeting_file, size) if meeting_file else None  # type: ignore[attr-defined]
         # Its default arguments hold on to any group that exists when it is imported, which optimizers do.
         importlib.import_module("torch.distributed.nn.functional")
         dist.init_process_group(backend, store=store, world_size=size, rank=number)

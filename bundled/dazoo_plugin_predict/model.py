@@ -82,7 +82,8 @@ def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any =
     task = Task(**facts["task"] | {"size": Preprocessing.from_json(facts["preprocessing"]).crop})
     name, architecture = facts["backbone"]["name"], facts["backbone"].get("architecture")
     parts = split_backbone(backbone or name, task.tune, task.size, "random", architecture=architecture)
-    parts = dataclasses.replace(parts, **{key: tuple(facts["preprocessing"][key]) for key in ("mean", "std")})
+    mean, std = (tuple(facts["preprocessing"][key]) for key in ("mean", "std"))
+    parts = dataclasses.replace(parts, mean=mean, std=std)
     parts.encoder.pretrained = facts["backbone"]["pretrained"]
     cls = method or _saved_method_class(facts["method"], path)
     with seeded(0):

@@ -123,7 +123,7 @@ def _domain(data: Any, name: str, classes: ClassTable, labelled: bool = True) ->
     read = functools.partial(_read, name, items)
     files = [str(absolute(item)) for item in items] if isinstance(items, list) and all(map(is_path, items)) else None
     for at in range(0 if files else min(len(items), _REPEATS)):
-        if not np.array_equal(read(at), read(at), equal_nan=True):
+        if not np.array_equal(np.asarray(read(at)), np.asarray(read(at)), equal_nan=True):
             raise DazooError(
                 f"{name!r} gives another image each time that item {at} is read. "
                 "Remove its random transforms: dazoo augments by itself (see the augment option)."

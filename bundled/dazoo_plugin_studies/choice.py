@@ -95,7 +95,7 @@ class Contest:
         elif rule == LAST:
             merits = [candidate.checkpoint.step for candidate in self.candidates if self._one_run]
         elif rule in self.candidates[0].checkpoint.traces and (loaded := _loaded(rule)):
-            traces = [candidate.checkpoint.traces.get(rule) for candidate in self.candidates]
+            traces: list[Any] = [candidate.checkpoint.traces.get(rule) for candidate in self.candidates]
             merits = [] if None in traces else loaded.compare(traces)
         return [] if None in merits else merits
 

@@ -41,8 +41,9 @@ class Preprocessing:
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Preprocessing":
         """From what a saved model holds."""
-        values = {field.name: saved[field.name] for field in fields(cls) if field.name in saved} | {"saved": True}
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+        values: dict[str, Any] = {field.name: saved[field.name] for field in fields(cls) if field.name in saved}
+        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(**values | {"saved": True})
 
     @property
     def draft(self) -> int | None:

@@ -106,7 +106,7 @@ def is_image_file(path: str) -> bool:
         return bool(_SIGNATURE.match(file.read(12)))
 
 
-def absolute(path: str | Path) -> Path:
+def absolute(path: str | os.PathLike[str]) -> Path:
     """A full path that keeps the names of linked folders, unlike `resolve`."""
     return Path(os.path.abspath(Path(path).expanduser()))
 

@@ -162,7 +162,7 @@ def _has_its_checksum(shard: Path) -> bool:
     """A damaged shard is deleted, and its rows are computed again."""
     with suppress(OSError):
         with shard.open("rb") as file:
-            if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() == shard.stem:  # type: ignore[arg-type]
+            if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() == shard.stem:
                 return True
         shard.unlink()
     return False

@@ -148,7 +148,7 @@ def resolve_task(
     task = domains.closed_set() if is_closed and not has_options else extension("protocol_task")(domains, config)
     for samples in task.source[task.source.splits == TRAIN], task.target:
         for number in np.flatnonzero(np.bincount(samples.domains, minlength=len(samples.origins)) == 0):
-            name, option = samples.origins[number].name, "--shots" if task.shot_domains else "--known"
+            name, option = samples.origins[int(number)].name, "--shots" if task.shot_domains else "--known"
             raise DazooError(f"{name!r} has no image to use in this task. Check {option} and its splits.")
     return task
 

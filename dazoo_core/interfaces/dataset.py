@@ -5,8 +5,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
+from numpy.typing import NDArray
 from PIL import Image
 
 from dazoo_core.config import rejoined
@@ -82,7 +83,7 @@ class Domain:
     """Class names. `None`, for an image or for the whole domain, means unlabelled."""
     splits: Sequence[Split] | None = None
     """A source trains on `train` and validates on `val`. A target with a `test` part is scored on that."""
-    reader: Callable[[int], Image.Image] | None = None
+    reader: Callable[[int], Image.Image | NDArray[Any]] | None = None
     """Returns the image at an index, for images that are not files."""
     columns: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """Further facts about each image, such as its camera, for metrics that need labels."""

@@ -43,7 +43,7 @@ def write_outcome(
             classes = class_names([*task.source.origins, *task.target.origins])
         write_json(folder.confusion, Confusion(classes=classes, answers=given, counts=confusion).model_dump())
     result = Result(
-        **dict(plan.record) | {"status": "done"},
+        **dict(plan.record.model_copy(update={"status": "done"})),
         scores=selector.chosen["scores"],
         headline=next(iter(selector.metrics), ""),
         selection=Selection(rule=plan.rule, step=selector.step, oracle=plan.rule == ORACLE),

@@ -91,7 +91,8 @@ def product_precision(level: str) -> Iterator[None]:
     """Set the precision of fp32 matrix products inside the block."""
     with ExitStack() as undo:
         with suppress(RuntimeError):  # the host program set precisions for each backend, which we leave alone
-            for backend in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):  # the switch sets these too
+            # The switch sets these too.
+            for backend in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):  # type: ignore[attr-defined]
                 undo.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
             undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
             torch.set_float32_matmul_precision(level)
