@@ -26,12 +26,15 @@ ALONE = """
 import importlib, os, sys, traceback
 import dazoo_core.testing
 from dazoo_core.plugins.registry import registry
+from dazoo_plugin_info.directory import _directory
 
 def check(folder):
-    sys.path.append(folder)
+    parent, name = os.path.split(folder)
+    required = _directory().get(name, {}).get("requires", [])
+    sys.path += [folder, *(os.path.join(parent, other) for other in required)]
     importlib.invalidate_caches()
     registry.cache_clear()
-    (plugin,) = (plugin for plugin in registry().plugins if plugin.distribution != "dazoo")
+    (plugin,) = (plugin for plugin in registry().plugins if plugin.distribution == f"dazoo-plugin-{name}")
     assert not plugin.error, plugin.error
     assert [spec.load() for specs in plugin.offers.values() for spec in specs]
     for spec in plugin.offers["methods"]:
@@ -109,7 +112,7 @@ def test_it_installs_from_a_git_url_and_from_a_clone(shell, tmp_path):
     assert methods(shell) == ["dann", "source-only"]
 
 
-def test_each_plugin_works_with_the_core_alone(shell, dist, tmp_path):
+def test_each_plugin_works_with_the_core_and_what_it_requires(shell, dist, tmp_path):
     for name in PLUGINS:
         shutil.unpack_archive(next(dist.glob(f"dazoo_plugin_{name}-*.whl")), tmp_path / "plugins" / name, "zip")
     shell(f"pip install {dist}/dazoo-*.whl")
