@@ -3,6 +3,7 @@ from .cell import Cell as Cell
 from .grid_folder import GridFolder as GridFolder
 from .identity import WEIGHTS as WEIGHTS
 from .identity import Identity as Identity
+from .identity import Record as Record
 from .result import CellKey as CellKey
 from .result import Confusion as Confusion
 from .result import Counts as Counts
