@@ -40,9 +40,10 @@ def _on_fields(measure: Callable[..., None]) -> Callable[..., None]:
 
     @click.argument("data", nargs=-1, required=True)
     @click.option("--backbone", default=joined_name([IMAGE_TEXT, SELF_SUPERVISED]), show_default=True)
+    @click.option("--size", type=int, help="The side of input images. By default, the backbone's.")
     @click.option("--most", default=10**6, help="Use at most this many random images of a domain.")
-    def command(data: Sequence[str], backbone: str, most: int, **options: Any) -> None:
-        measure(((name, adapt_tasks.read_field(name, backbone, most)) for name in data), **options)
+    def command(data: Sequence[str], backbone: str, size: int | None, most: int, **options: Any) -> None:
+        measure(((name, adapt_tasks.read_field(name, backbone, size, most)) for name in data), **options)
 
     command.__doc__ = measure.__doc__
     return command

@@ -45,9 +45,9 @@ class Pair:
     truth: Tensor
 
 
-def read_field(data: str, backbone: str, most: int) -> Field:
+def read_field(data: str, backbone: str, size: int | None, most: int) -> Field:
     """The features of at most so many random images of each domain."""
-    dataset, frozen = load_dataset(data), FrozenBackbone(backbone)
+    dataset, frozen = load_dataset(data), FrozenBackbone(backbone, size=size)
     classes, domains = class_names(dataset.domains), {}
     for whole in dataset.domains:
         domain = whole.subset(sorted(random.Random(0).sample(range(len(whole)), min(len(whole), most))))

@@ -18,7 +18,7 @@ class Recipe(Options):
     guarded: bool = Field(default=True, description="Estimate the target's class shares. If false, take them as equal.")
     share_weight: float = Field(default=0.5, ge=0, description="How much of a class's share is added to its score.")
     clean_cut: float = Field(
-        default=0.1,
+        default=0.06,
         ge=0,
         description="Equal shares may win if fewer than this share of neighbours then differ in class.",
     )
@@ -27,8 +27,10 @@ class Recipe(Options):
     farthest_shift: float = Field(
         default=3, ge=0, description="A target whose mean lies more class distances than this away is always centred."
     )
-    least_distinctness: float = Field(
-        default=0.3, description="A target is also always centred if its classes then stand out this much, from 0 to 1."
+    distinctness_weight: float = Field(
+        default=1.5,
+        ge=0,
+        description="How much classes that stand out after centring argue against a one-class target.",
     )
     class_likeness: float = Field(
         default=0.5, description="Open-set: a class is absent if its images look less like it than this share of usual."

@@ -133,7 +133,8 @@ class Target:
             return False
         if source and source.distance(self.centre) > self.recipe.farthest_shift:
             return False
-        return bool(scores.mean(0).norm() > spread(scores)) and _distinctness(scores) < self.recipe.least_distinctness
+        needed = 1 + self.recipe.distinctness_weight * max(_distinctness(scores), 0)
+        return bool(scores.mean(0).norm() > needed * spread(scores))
 
 
 def _distinctness(scores: Tensor) -> float:
