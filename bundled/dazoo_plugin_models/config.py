@@ -32,7 +32,7 @@ class ImportConfig(Options):
 
 
 STUDENT, STUDENT_SIZE = "mobilenetv3_large_100.ra_in1k", 160
-"""Its weights take 17 MB. At 160 px it is twice as fast as at its usual 224, and within a point as accurate."""
+"""Its weights take 17 MB. At 160 px it is twice as fast as at its usual 224."""
 
 
 class DistillConfig(Options):
@@ -44,7 +44,7 @@ class DistillConfig(Options):
         default=None, description=f"The side of its input, or HEIGHTxWIDTH. {STUDENT_SIZE} for the default network."
     )
     steps: PositiveInt | None = Field(
-        default=None, description="Training steps. By default 10 passes over the images, within 250 and 20,000 steps."
+        default=None, description="Training steps. By default 10 passes over the images, within 150 and 20,000 steps."
     )
     holdout: float = Field(
         default=0.1, gt=0, le=0.5, description="The share of the images on which the two are compared, not trained."

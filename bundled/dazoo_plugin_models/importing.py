@@ -12,18 +12,17 @@ from dazoo_plugin_predict.model import Model, load
 from PIL import Image
 from torch import Tensor
 
-from dazoo_core import Backbone, DazooError, Method, Task
+from dazoo_core import Backbone, DazooError, Method
 from dazoo_core.config import Size, height_width
 from dazoo_core.data import Preprocessing
 from dazoo_core.nn import load_tensors
 from dazoo_core.records import RunFolder
-from dazoo_core.run import SplitBackbone, build_backbone, method_class, split_backbone
+from dazoo_core.run import SplitBackbone, build_backbone, split_backbone
 from dazoo_plugin_models.class_names import class_names, given_names
 from dazoo_plugin_models.classifier import Classifier, read_classifier
 from dazoo_plugin_models.config import ImportConfig
-from dazoo_plugin_models.storing import store_run
+from dazoo_plugin_models.storing import PLAIN_METHOD, plain_method, store_run
 
-METHOD = "source-only"  # with no neck, that is a backbone and one linear layer
 TOLERANCE = 1e-4
 _PROBE_SHAPES = ((301, 414), (397, 290))  # wide and tall, with odd margins, where libraries round differently
 
@@ -56,13 +55,9 @@ def import_model(model: str, out: str | Path, classes: str | Path | Sequence[str
     preprocessing = _preprocessing(original, built, config)
     built = replace(built, mean=config.mean or built.mean, std=config.std or built.std)
     backbone = replace(split_backbone(built, config.tune), rebuildable=True)
-    cls = method_class(METHOD)[0]
-    with torch.random.fork_rng([]):
-        task = Task("closed-set", names, 0, 0, 0, backbone.size, config.tune)
-        method = cls(backbone.encoder, task, cls.config_class()(neck=0))
-    method.head = head
-    _check_answers(original, backbone, method.eval())
-    store_run(config.out, backbone, method, METHOD, preprocessing, replace=_holds_head(config.out, head.weight))
+    method = plain_method(backbone, names, head, config.tune)
+    _check_answers(original, backbone, method)
+    store_run(config.out, backbone, method, PLAIN_METHOD, preprocessing, replace=_holds_head(config.out, head.weight))
     return load(config.out)
 
 

@@ -1,15 +1,16 @@
 """Writing a model that the trainer did not make as an ordinary run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import torch
 from dazoo_plugin_drift.note import summarise_images
 from dazoo_plugin_predict.model import Prediction
-from torch import Tensor
+from torch import Tensor, nn
 
-from dazoo_core import DazooError, Domain, Method, Result
+from dazoo_core import DazooError, Domain, Method, Result, Task
 from dazoo_core.data import Preprocessing
 from dazoo_core.files import checksum, digest, hold_folder, write_csv
 from dazoo_core.interfaces import LAST
@@ -17,7 +18,17 @@ from dazoo_core.nn import state_digest
 from dazoo_core.records import CellKey, Identity, RunFolder, RunRecord, Selection
 from dazoo_core.run import DEFAULT_VARIANT, MethodChoice, SplitBackbone, answers, method_class, save_model
 
+PLAIN_METHOD = "source-only"
 _STORED = {"trained": False}  # in the identity, so that `train` never takes such a run for one that it made
+
+
+def plain_method(backbone: SplitBackbone, classes: Sequence[str], head: nn.Module, tune: str | int = "all") -> Method:
+    """A backbone's encoder and one linear layer, as the method `PLAIN_METHOD`."""
+    cls, task = method_class(PLAIN_METHOD)[0], Task("closed-set", classes, 0, 0, 0, backbone.size, tune)
+    with torch.random.fork_rng([]):
+        method = cls(backbone.encoder, task, cls.config_class()(neck=0))
+    method.head = head
+    return method.eval()
 
 
 def store_run(

@@ -4,6 +4,7 @@ from typing import Any
 
 import timm
 import timm.data
+from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
 from torch import nn
 
 from dazoo_core import Backbone, BackboneRequest, DazooError
@@ -50,7 +51,7 @@ def _published_names(network: nn.Module) -> list[str]:
     settings: Any = network.pretrained_cfg
     if names := settings.get("label_names"):
         return list(names)
-    if not (subset := timm.data.infer_imagenet_subset(network)):
+    if not (subset := infer_imagenet_subset(network)):
         return []
-    imagenet = timm.data.ImageNetInfo(subset)
+    imagenet = ImageNetInfo(subset)
     return [imagenet.index_to_description(at).partition(",")[0] for at in range(imagenet.num_classes())]
