@@ -29,6 +29,7 @@ nav:
   - First run: index.md
   - Installing: install.md
   - Your own data:
+      - From two folders to an ONNX file: guide.md
       - Layouts and images: data.md
       - Two folders in, a model out: adapt.md
       - Predicting and exporting: models.md

@@ -29,7 +29,8 @@ from dazoo_plugin_models.student import RECIPE, Student
 
 REPORT_FILE = "distill.json"
 LEAST_IMAGES = 20  # with fewer, a single image would be held out
-PASSES, LEAST_STEPS, MOST_STEPS, BATCH = 10, 150, 20_000, 32  # the training loss has settled by then
+# A few hundred images are fitted well before the least number of steps. The most is a whole fine-tuning's usual length.
+PASSES, LEAST_STEPS, MOST_STEPS, BATCH = 10, 150, 20_000, 32
 _TRAINING = ".training"  # the folder of the unfinished training, from which the same command resumes
 
 

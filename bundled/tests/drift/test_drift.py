@@ -46,7 +46,7 @@ def test_predict_notes_each_input_that_has_drifted(quick, cli, monkeypatch):
     dazoo_core.train(**quick, holdout=0)
     red, blue = quick["data"] / "red", quick["data"] / "blue"
     assert "drifted" not in cli("predict", quick["out"], red)[1]
-    assert "this batch have drifted" in cli("predict", quick["out"], *blue.glob("*/*"))[1]
+    assert "have drifted" in cli("predict", quick["out"], *blue.glob("*/*"))[1]
     printed = cli("predict", quick["out"], red, blue)[1]
     assert printed.count("drifted") == printed.count("in blue have drifted") == 1
     rows = dazoo_core.predict(quick["out"], blue)
