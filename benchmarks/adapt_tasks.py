@@ -18,7 +18,7 @@ from dazoo_core import load_dataset
 from dazoo_core.data import class_names
 
 CASES = ("pairs", "imbalanced", "half", "one class", "fifty", "no shift")
-_IMBALANCE = 20
+_IMBALANCE, _MOST_SINGLE_CLASSES = 20, 6
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,14 @@ def pairs(field: Field, case: str) -> Iterator[Pair]:
             yield Pair(name, features[one], labels[one], features[other], labels[other])
         return
     ordered = list(itertools.permutations(field.domains, 2))
+    if case == "one class":  # classes differ so much that a few draws would say little
+        for turn, (source, target) in enumerate(ordered):
+            features, labels = field.domains[target]
+            for name in labels.unique()[turn % (step := -(-field.classes // _MOST_SINGLE_CLASSES)) :: step]:
+                yield Pair(
+                    f"{source} to {target}", *field.domains[source], features[labels == name], labels[labels == name]
+                )
+        return
     for source, target in ordered * (1 if case == "pairs" else -(-6 // len(ordered))):
         features, labels = field.domains[target]
         rows = _rows(labels.numpy(), case, draws)
@@ -78,5 +86,5 @@ def _rows(labels: NDArray[np.int64], case: str, draws: np.random.Generator) -> N
     if case == "imbalanced":
         shares = np.geomspace(1, 1 / _IMBALANCE, len(members))
         members = [rows[: max(round(len(members[0]) * share), 1)] for rows, share in zip(members, shares, strict=True)]
-    kept = {"half": (len(members) + 1) // 2, "one class": 1}.get(case)
+    kept = (len(members) + 1) // 2 if case == "half" else None
     return draws.permutation(np.concatenate(members[:kept]))[: 50 if case == "fifty" else None]

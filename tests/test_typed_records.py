@@ -32,8 +32,7 @@ def offences(code):
 
 
 @pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
-def test_a_plugin_reads_no_record_by_key_and_spells_no_file_of_the_core(package, request):
-    request.applymarker(pytest.mark.xfail(package.name == "dazoo_plugin_adapt", reason="It reads records by key."))
+def test_a_plugin_reads_no_record_by_key_and_spells_no_file_of_the_core(package):
     found = [(path.name, offence) for path in package.rglob("*.py") for offence in offences(path.read_bytes())]
     assert [pair for pair in found if pair[1] not in NAMESAKES.get(package.name, ())] == []
 

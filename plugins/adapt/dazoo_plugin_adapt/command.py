@@ -19,13 +19,14 @@ def adapt_command(**options: Any) -> None:
     """
     config = AdaptConfig(**given(options))
 
+    from dazoo_core.records import RunFolder
     from dazoo_plugin_adapt.outcome import PAGE_FILE
     from dazoo_plugin_adapt.pipeline import adapt
 
     outcome = adapt(config)
     for line in (
         outcome.choice,
-        f"Predicted {sum(outcome.counts.values()):,} images: {config.out / 'predictions.csv'}",
+        f"Predicted {sum(outcome.counts.values()):,} images: {RunFolder(config.out).predictions}",
         outcome.verdict,
         *(f"Warning: {warning}" for warning in outcome.warnings),
         *outcome.remarks,

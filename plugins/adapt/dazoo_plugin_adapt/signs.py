@@ -32,8 +32,12 @@ class Signs:
 
     @property
     def doubt(self) -> float:
-        """From 0 if all is well to 1. Each of its three signs misses failures that another catches."""
-        return 1 - ((_WITHOUT_SOURCE if self.held_out is None else self.held_out) + self.support + self.clear) / 3
+        """From 0 if all is well to 1. Each of its three signs misses failures that another catches.
+
+        Good signs on the target cannot make up for classes that are confused even on the source.
+        """
+        held_out = _WITHOUT_SOURCE if self.held_out is None else self.held_out
+        return max(1 - (held_out + self.support + self.clear) / 3, (1 - held_out) / 2)
 
 
 def read_signs(features: Tensor, adapted: Adapted, source: Source | None, widths: Sequence[int]) -> Signs:

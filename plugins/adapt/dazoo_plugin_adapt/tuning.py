@@ -43,7 +43,7 @@ def tune(inputs: Inputs, backbone: Any, frozen: float) -> Tuning:
     folder = RunFolder(inputs.config.out / TUNED)
     folder.check_owned()
     # The length follows the clock, so a later round or a resumed command keeps the one that was chosen.
-    steps = cell.stored.config["steps"] if (cell := folder.read()) else _steps_that_fit(inputs, backbone)
+    steps = (cell.stored.run_config.steps or 0) if (cell := folder.read()) else _steps_that_fit(inputs, backbone)
     if steps < _LEAST_STEPS:
         return Tuning(f"{start}. Tuning the last block did not fit the budget.")
     run = inputs.run(backbone=backbone, tune=1, steps=steps, holdout=_HOLDOUT, out=folder.path, setting="closed-set")

@@ -7,7 +7,7 @@ from dazoo_plugin_adapt.outcome import PAGE_FILE, TO_LABEL_FILE, Estimate
 from dazoo_plugin_adapt.signs import Signs
 
 # Below this doubt, hardly a task that was measured scored under 60%. So no single odd sign is then a warning.
-_WORRYING_DOUBT = 0.2
+_WORRYING_DOUBT = 0.23
 _LEAST_SHARE = 0.8  # of each of doubt's three signs; so a worrying doubt always has one to name
 _LEAST_AGREEMENT = 0.5
 _MOST_OF_ONE_CLASS = 0.8

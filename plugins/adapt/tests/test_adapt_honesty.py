@@ -32,7 +32,7 @@ def test_good_signs_give_a_narrow_range_and_bad_ones_a_wide_one():
     ("changes", "counts", "words"),
     [
         ({"held_out": 0.4}, EVEN, "only 40% are classified right"),
-        ({"support": 0.4}, EVEN, "changed 60%"),
+        ({"support": 0.3}, EVEN, "changed 70%"),
         ({"clear": 0.3}, EVEN, "another class"),
         ({"clear": 0.3, "agreement": 0.2}, EVEN, "backbones disagree on 80%"),
         ({"clear": 0.3}, EVEN | {"cow": 0}, "never predicted (cow)"),
