@@ -103,8 +103,8 @@ def _tiff(content: bytes) -> NDArray[Any] | None:
             return None
         if one_page and _only_pillow_can_unpack(page):
             return None
-        if not plain and (colours := tifffile.PHOTOMETRIC(page.photometric).name) != "YCBCR":
-            raise ValueError(f"a deep or many-page TIFF in {colours} colours; save it as grey or RGB")
+        if not plain and (photometric := tifffile.PHOTOMETRIC(page.photometric).name) != "YCBCR":
+            raise ValueError(f"a deep or many-page TIFF in {photometric} colours; save it as grey or RGB")
         _check_size(*first.shape, len(stack))
         values = np.concatenate([_bands_last(series.asarray(), series.axes) for series in stack], axis=2)
         no_data, orientation = page.tags.valueof(_NO_DATA), int(page.tags.valueof(_ORIENTATION, 1))

@@ -43,7 +43,8 @@ class Preprocessing:
         """From what a saved model holds."""
         values: dict[str, Any] = {field.name: saved[field.name] for field in fields(cls) if field.name in saved}
         values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
-        return cls(**values | {"saved": True})
+        values["saved"] = True
+        return cls(**values)
 
     @property
     def draft(self) -> int | None:

@@ -1,7 +1,8 @@
 """Finding a run's identity: its options that have an effect, and hashes of its data, weights and code."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, cast
 
 from dazoo_core.config import EXECUTION_OPTIONS, RunConfig
 from dazoo_core.data import augment
@@ -38,7 +39,7 @@ def run_identity(plan: "Plan", workspace: Workspace) -> Identity:
         "freeze_bn": config.tune != "head",
     }
     options = {key: value for key, value in plan.record.options.items() if has_effect.get(key, key not in _IGNORED)}
-    defaults = workspace.remembered("defaults", (plan.method.cls,), lambda: _defaults(plan))
+    defaults = workspace.remembered("defaults", cast(Hashable, plan.method.cls), lambda: _defaults(plan))
     defaulted = tuple(name for name, value in options.items() if (name, value) in defaults.items())
     start = config.start and workspace.remembered("saved", config.start, lambda: state_digest(workspace.start(config)))
     embeddings = config.head_init and extension("class_embeddings")(config, workspace).numpy().tobytes()

@@ -37,7 +37,8 @@ def write_folders(dataset: Dataset, root: Path) -> Path:
         assert domain.reader is not None
         for at, name in enumerate(domain.paths):
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            domain.reader(at).save(root / name)
+            image = domain.reader(at)
+            (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(root / name)
     return root
 
 
