@@ -34,6 +34,7 @@ from .plugins.extensions import AdversarialConfig as AdversarialConfig
 from .plugins.extensions import Discriminator as Discriminator
 from .plugins.extensions import Model as Model
 from .plugins.extensions import Prediction as Prediction
+from .plugins.extensions import as_domain as as_domain
 from .plugins.extensions import available as available
 from .plugins.extensions import bench_study as bench_study
 from .plugins.extensions import choose as choose

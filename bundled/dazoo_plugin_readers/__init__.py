@@ -10,6 +10,7 @@ def dazoo_extensions() -> list[ExtensionSpec]:
         return ExtensionSpec(name, f"{__name__}.{module}:{name}", summary)
 
     return [
+        extension("given", "as_domain", "One domain from images in any form"),
         extension("given", "read_data", "A data set from a folder, a manifest, a benchmark's name or a dict"),
         extension("folders", "subfolders", "The folders in a folder"),
         extension("folders", "read_domain", "One domain from its folder"),

@@ -209,7 +209,7 @@ def _table(file: Path, header: Sequence[str], rows: _Rows, required: Sequence[st
     pick = itemgetter(key, *places.values())  # always a tuple, which a large table holds more cheaply than a list
     lines, kept = [], []
     for line, cells in rows:
-        if len(cells) != width or not cells[key].strip() or cells[0][:1] == "#" or cells == header:
+        if len(cells) != width or not cells[key].strip() or cells[0][:1] in "#`" or cells == header:
             cells = [*cells, *[""] * (width - len(cells))]
             if _is_filler(cells, header, cells[key].strip()):
                 continue
@@ -233,12 +233,13 @@ def _table(file: Path, header: Sequence[str], rows: _Rows, required: Sequence[st
 
 def _column(rows: Sequence[Sequence[str]], at: int) -> list[str]:
     cells = list(map(str.strip, map(itemgetter(at), rows)))
-    return list(map(_text, cells)) if "'" in "".join(cells) else cells
+    text = "".join(cells)
+    return list(map(_text, cells)) if "'" in text or "\0" in text else cells
 
 
 def _is_filler(cells: Sequence[str], header: Sequence[str], key: str) -> bool:
-    """Whether a row is blank, a comment, or the header again, as where two tables were joined."""
-    if not "".join(cells).strip() or cells == header:
+    """Whether a row is blank, a comment, a Markdown fence, or the header again, as where two tables were joined."""
+    if "".join(cells).strip() in ("", "```") or cells == header:
         return True
     is_comment = cells[0].startswith("# ") or (cells[0].startswith("#") and cells[1:] and not any(cells[1:]))
     return bool(is_comment) and not key.lower().endswith(IMAGE_SUFFIXES)
@@ -251,6 +252,7 @@ def unquoted(text: str) -> str:
 
 
 def _text(cell: str) -> str:
+    cell = cell.rstrip("\0")  # fixed-width exports pad with these
     return cell[1:] if _GUARDED.match(cell) else cell
 
 

@@ -78,7 +78,8 @@ def grid_dataset(config: GridConfig, workspace: Workspace) -> Dataset:
 def grid_tasks(config: GridConfig, dataset: Dataset) -> list[TaskNames]:
     """The tasks that were asked for, or the usual ones."""
     if config.start:  # the saved run stands for the source, so a task needs only its targets
-        targets = [text.rpartition(":")[2] for text in config.tasks] or [domain.name for domain in dataset.domains]
+        texts = config.tasks or [text for text in dataset.tasks if config.setting == "online" and ":" in text]
+        targets = [text.rpartition(":")[2] for text in texts] or [domain.name for domain in dataset.domains]
         return list(dict.fromkeys(((), _side(text, dataset)) for text in targets))
     default = "leave-one-out" if config.setting in ("generalization", "clustering") else "pairs"
     return parse_tasks(config.tasks or dataset.tasks or (default,), dataset, config.setting == "online")

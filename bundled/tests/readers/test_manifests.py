@@ -52,6 +52,8 @@ SAVED = {
     "domain case": lambda text: text.replace("007,red", "007,RED"),
     "full-width letters": lambda text: text.replace("007,red", "007,\uff52\uff45\uff44"),
     "joined tables": lambda text: text.replace("toy/green/bars/0", "path,label,domain\ntoy/green/bars/0"),
+    "a Markdown fence": lambda text: f"```csv\n{text}```\n",
+    "padding": lambda text: text.replace("007,red", "007\0\0,red"),
     "guarded formula": lambda text: text.replace("=", "'="),
 }
 

@@ -7,6 +7,7 @@ SUMMARIES = {
     "office-caltech10": "Office-Caltech-10: 10 objects in amazon, caltech, dslr and webcam",
     "office-home": "Office-Home: 65 objects in art, clipart, product and real_world",
     "domainnet": "DomainNet: 345 classes in six styles",
+    "domainnet-126": "DomainNet-126: 126 of its classes in clipart, painting, real and sketch",
     "visda2017": "VisDA-2017: 12 objects, from synthetic to real",
     "pacs": "PACS: 7 classes in art_painting, cartoon, photo and sketch",
     "vlcs": "VLCS: 5 classes in four collections of photos",
@@ -17,6 +18,9 @@ SUMMARIES = {
     "digit-five": "Digit-Five: 25,000 training and 9,000 test images of each digit set",
     "digits-dg": "Digits-DG: mnist, mnist_m, svhn and syn for generalization",
     "market1501": "Market-1501: re-identification, with cameras as domains",
+    "cifar10-c": "CIFAR-10-C: CIFAR-10 and its test images under 15 corruptions",
+    "imagenet-c": "ImageNet-C: ImageNet and its validation images under 15 corruptions",
+    "imagenet-r": "ImageNet-R: 200 of ImageNet's classes in photos and renditions",
 }
 
 

@@ -36,10 +36,14 @@ class Download:
     """A file at an official address."""
 
     url: str
-    domain: str | None = None
-    """`None` if every domain needs it."""
+    domains: Sequence[str] = ()
+    """The domains that need it, if not all do."""
     md5: str | None = None
     saved_as: str | None = None
+    fallback: str | None = None
+    """An address to try if the first fails."""
+    advice: str = ""
+    """What else to say if it cannot be had."""
 
     @property
     def file(self) -> str:

@@ -2,16 +2,28 @@
 
 from dataclasses import replace
 
-from dazoo_plugin_datasets import camera_traps, classes, digits, folders, people
+from dazoo_plugin_datasets import camera_traps, classes, corruptions, digits, folders, people
 from dazoo_plugin_datasets.benchmark import Benchmark, Download, Part
 from dazoo_plugin_datasets.folders import class_folders, each
 
 _DOMAINNET = "http://csr.bu.edu/ftp/visda/2019/multi-source"
 _TERRA = "https://storage.googleapis.com/public-datasets-lila/caltechcameratraps"
 _MNIST = "http://yann.lecun.com/exdb/mnist"
+_MNIST_COPY = "https://ossci-datasets.s3.amazonaws.com/mnist"
+_MME_LISTS = "https://raw.githubusercontent.com/VisionLearningGroup/SSDA_MME/master/data/txt/multi"
 _USPS = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets/multiclass"
 _SVHN = "http://ufldl.stanford.edu/housenumbers"
 _DIGIT_CONVENTIONS = {"augment": "shift", "flips": False, "class_splits": classes.DIGIT_SPLITS}
+
+
+def _mnist_file(name: str, md5: str) -> Download:
+    """MNIST's home refuses its files at times, so the copy that torchvision uses comes first."""
+    return Download(f"{_MNIST_COPY}/{name}", ["mnist"], md5, fallback=f"{_MNIST}/{name}")
+
+
+def _domainnet_images(domain: str) -> Download:
+    return Download(f"{_DOMAINNET}/{'groundtruth/' * (domain in ('clipart', 'painting'))}{domain}.zip", [domain])
+
 
 OFFICE31 = Benchmark(
     "office31",
@@ -71,12 +83,29 @@ DOMAINNET = Benchmark(
     each(folders.domainnet),
     splits_from=classes.domainnet_splits,
     downloads=[
-        Download(f"{_DOMAINNET}/{file}", part.name)
-        for part in _DOMAINNET_PARTS
-        for file in (
-            *(f"domainnet/txt/{part.name}_{split}.txt" for split in ("train", "test")),
-            "groundtruth/" * (part.name in ("clipart", "painting")) + f"{part.name}.zip",
+        download
+        for name in (part.name for part in _DOMAINNET_PARTS)
+        for download in (
+            *(Download(f"{_DOMAINNET}/domainnet/txt/{name}_{split}.txt", [name]) for split in ("train", "test")),
+            _domainnet_images(name),
         )
+    ],
+)
+
+_DOMAINNET_126_PARTS = [
+    replace(part, images=None) for part in _DOMAINNET_PARTS if part.name not in ("infograph", "quickdraw")
+]
+DOMAINNET_126 = Benchmark(
+    "domainnet-126",
+    f"{DOMAINNET.home} and https://github.com/VisionLearningGroup/SSDA_MME",
+    "{clipart,painting,real,sketch}/CLASS/IMAGE.jpg with labeled_source_images_DOMAIN.txt or DOMAIN_list.txt",
+    _DOMAINNET_126_PARTS,
+    each(folders.domainnet_126),
+    ["domainnet", "multi"],
+    downloads=[
+        download
+        for name in (part.name for part in _DOMAINNET_126_PARTS)
+        for download in (Download(f"{_MME_LISTS}/labeled_source_images_{name}.txt", [name]), _domainnet_images(name))
     ],
 )
 
@@ -95,8 +124,8 @@ VISDA2017 = Benchmark(
         "tasks": ["synthetic:real"],
     },
     [
-        Download("http://csr.bu.edu/ftp/visda17/clf/train.tar", "synthetic"),
-        Download("http://csr.bu.edu/ftp/visda17/clf/validation.tar", "real"),
+        Download("http://csr.bu.edu/ftp/visda17/clf/train.tar", ["synthetic"]),
+        Download("http://csr.bu.edu/ftp/visda17/clf/validation.tar", ["real"]),
     ],
 )
 
@@ -143,7 +172,7 @@ CUB = Benchmark(
         ),
     ],
     each(folders.unsplit),
-    downloads=[Download("https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz", "photos")],
+    downloads=[Download("https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz", ["photos"])],
 )
 
 IWILDCAM = Benchmark(
@@ -158,6 +187,8 @@ IWILDCAM = Benchmark(
         Download(
             "https://worksheets.codalab.org/rest/bundles/0x6313da2b204647e79a14b468131fcd64/contents/blob/",
             saved_as="iwildcam_v2.0.tar.gz",
+            advice="This host has been down for months at a time, and WILDS names no other. "
+            "Any unpacked copy of iwildcam_v2.0 works as iwildcam:FOLDER.",
         )
     ],
 )
@@ -189,14 +220,14 @@ DIGITS = Benchmark(
     classes=classes.DIGITS,
     conventions=_DIGIT_CONVENTIONS,
     downloads=[
-        Download(f"{_MNIST}/train-images-idx3-ubyte.gz", "mnist", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
-        Download(f"{_MNIST}/train-labels-idx1-ubyte.gz", "mnist", "d53e105ee54ea40749a09fcbcd1e9432"),
-        Download(f"{_MNIST}/t10k-images-idx3-ubyte.gz", "mnist", "9fb629c4189551a2d022fa330f9573f3"),
-        Download(f"{_MNIST}/t10k-labels-idx1-ubyte.gz", "mnist", "ec29112dd5afa0611ce80d1b7f02629c"),
-        Download(f"{_SVHN}/train_32x32.mat", "svhn", "e26dedcc434d2e4c54c9b2d4a06d8373"),
-        Download(f"{_SVHN}/test_32x32.mat", "svhn", "eb5a983be6a315427106f1b164d9cef3"),
-        Download(f"{_USPS}/usps.bz2", "usps", "ec16c51db3855ca6c91edd34d0e9b197"),
-        Download(f"{_USPS}/usps.t.bz2", "usps", "8ea070ee2aca1ac39742fdd1ef5ed118"),
+        _mnist_file("train-images-idx3-ubyte.gz", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
+        _mnist_file("train-labels-idx1-ubyte.gz", "d53e105ee54ea40749a09fcbcd1e9432"),
+        _mnist_file("t10k-images-idx3-ubyte.gz", "9fb629c4189551a2d022fa330f9573f3"),
+        _mnist_file("t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"),
+        Download(f"{_SVHN}/train_32x32.mat", ["svhn"], "e26dedcc434d2e4c54c9b2d4a06d8373"),
+        Download(f"{_SVHN}/test_32x32.mat", ["svhn"], "eb5a983be6a315427106f1b164d9cef3"),
+        Download(f"{_USPS}/usps.bz2", ["usps"], "ec16c51db3855ca6c91edd34d0e9b197"),
+        Download(f"{_USPS}/usps.t.bz2", ["usps"], "8ea070ee2aca1ac39742fdd1ef5ed118"),
     ],
 )
 
@@ -235,6 +266,64 @@ MARKET1501 = Benchmark(
         "tasks": ["+".join(part.name for part in _CAMERAS) + ":test"],
         "new_classes": True,
     },
+)
+
+CIFAR10_C = corruptions.Corrupted(
+    "cifar10-c",
+    "https://zenodo.org/records/2535967",
+    "CIFAR-10-C/ with labels.npy and CORRUPTION.npy, and for the clean images cifar-10-batches-py/",
+    [Part(corruptions.CLEAN, images=60_000), *(Part(name, images=10_000) for name in corruptions.CORRUPTIONS)],
+    corruptions.cifar10_c,
+    ["cifar-10-batches-py", "cifar10"],
+    classes.CIFAR10,
+    {"augment": "crop"},
+    [
+        Download(
+            "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz",
+            [corruptions.CLEAN],
+            "c58f30108f718f92721af3b95e74349a",
+        ),
+        Download(
+            "https://zenodo.org/records/2535967/files/CIFAR-10-C.tar",
+            corruptions.CORRUPTIONS,
+            "56bf5dcef84df0e2308c6dcbcbbd8499",
+        ),
+    ],
+)
+
+_IMAGENET_C_MD5 = {
+    "noise": "e80562d7f6c3f8834afb1ecf27252745",
+    "blur": "2d8e81fdd8e07fef67b9334fa635e45c",
+    "weather": "33ffea4db4d93fe4a428c40a6ce0c25d",
+    "digital": "89157860d7b10d5797849337ca2e5c03",
+}
+IMAGENET_C = corruptions.Corrupted(
+    "imagenet-c",
+    "https://zenodo.org/records/2235448 and https://image-net.org/",
+    "CORRUPTION/SEVERITY/WORDNET_ID/IMAGE.JPEG, and for the clean images imagenet/train/WORDNET_ID/IMAGE.JPEG",
+    [Part(corruptions.CLEAN, folders=["imagenet"]), *(Part(name, images=50_000) for name in corruptions.CORRUPTIONS)],
+    corruptions.imagenet_c,
+    list(corruptions.ARCHIVES),
+    downloads=[
+        Download(f"https://zenodo.org/records/2235448/files/{archive}.tar", names, _IMAGENET_C_MD5[archive])
+        for archive, names in corruptions.ARCHIVES.items()
+    ],
+)
+
+IMAGENET_R = Benchmark(
+    "imagenet-r",
+    "https://github.com/hendrycks/imagenet-r and https://image-net.org/",
+    "imagenet-r/WORDNET_ID/IMAGE.jpg, and for the photos imagenet/train/WORDNET_ID/IMAGE.JPEG",
+    [Part("photos", folders=["imagenet", "train"]), Part("renditions", ["R"], images=30_000)],
+    corruptions.imagenet_r,
+    conventions={"tasks": ["photos:renditions"]},
+    downloads=[
+        Download(
+            "https://people.eecs.berkeley.edu/~hendrycks/imagenet-r.tar",
+            ["renditions"],
+            "a61312130a589d0ca1a8fca1f2bd3337",
+        )
+    ],
 )
 
 BENCHMARKS = {value.name: value for value in list(globals().values()) if isinstance(value, Benchmark)}

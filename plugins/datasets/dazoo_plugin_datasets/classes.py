@@ -32,6 +32,19 @@ PACS = _names("dog elephant giraffe guitar horse house person")
 VLCS = _names("bird car chair dog person")
 TERRA = _names("bird bobcat cat coyote dog empty opossum rabbit raccoon squirrel")
 DIGITS = tuple("0123456789")
+CIFAR10 = _names("airplane automobile bird cat deer dog frog horse ship truck")
+DOMAINNET_126 = _names(
+    "aircraft_carrier alarm_clock ant anvil asparagus axe banana basket bathtub bear bee bird blackberry blueberry "
+    "bottlecap broccoli bus butterfly cactus cake calculator camel camera candle cannon canoe carrot castle cat "
+    "ceiling_fan cello cell_phone chair chandelier coffee_cup compass computer cow crab crocodile cruise_ship dog "
+    "dolphin dragon drums duck dumbbell elephant eyeglasses feather fence fish flamingo flower foot fork frog giraffe "
+    "goatee grapes guitar hammer helicopter helmet horse kangaroo lantern laptop leaf lion lipstick lobster "
+    "microphone monkey mosquito mouse mug mushroom onion panda peanut pear peas pencil penguin pig pillow pineapple "
+    "potato power_outlet purse rabbit raccoon rhinoceros rifle saxophone screwdriver sea_turtle see_saw sheep shoe "
+    "skateboard snake speedboat spider squirrel strawberry streetlight string_bean submarine swan table teapot "
+    "teddy-bear television The_Eiffel_Tower The_Great_Wall_of_China tiger toe train truck umbrella vase watermelon "
+    "whale zebra"
+)
 
 _OSBP_UNKNOWN = _names("pen phone printer punchers ring_binder ruler scissors speaker stapler tape_dispenser trash_can")
 _OFFICE31_REST = tuple(name for name in OFFICE31 if name not in OFFICE_CALTECH)

@@ -1,9 +1,6 @@
 """Readers of MNIST, MNIST-M, SVHN, SYN and USPS: the owners' files, the Digit-Five package, and the peers' copies."""
 
-import bisect
-import functools
 import gzip
-import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,33 +8,31 @@ from typing import Any
 import numpy as np
 from dazoo_plugin_readers.folders import image_files
 from dazoo_plugin_readers.lists import list_entries
-from numpy.typing import NDArray
-from PIL import Image
 
 from dazoo_core import DazooError, Domain
 from dazoo_core.interfaces import Split
+from dazoo_plugin_datasets.arrays import Array, from_arrays
 from dazoo_plugin_datasets.benchmark import Part, Place
 from dazoo_plugin_datasets.folders import Row, class_folders, from_rows, list_file
 
 SPLITS: tuple[Split, ...] = ("train", "test")
 DIGIT_FIVE_IMAGES = {"train": 25_000, "test": 9_000}
 
-Array = NDArray[Any]
 Arrays = Sequence[tuple[Array, Array]]
 """Images and labels of the training part, then of the test part."""
 
 
 def digits(place: Place, part: Part) -> Domain | None:
     """A digit set with its train and test split, from whichever form is there."""
-    own = place.inside(*part.spellings).inside("raw")
+    inner = place.inside(*part.spellings).inside("raw")
     for names, load in _ARRAY_FILES[part.name]:
-        files = [file for name in names if (file := own.file(name, f"{name}.gz"))]
+        files = [file for name in names if (file := inner.file(name, f"{name}.gz"))]
         if len(files) == len(names):
             try:
                 return _from_arrays(part.name, files[0], load(*files))
-            except Exception as error:  # each format's library raises its own kinds
+            except Exception as error:  # each format's library raises its inner kinds
                 raise DazooError(f"{files[0]} or its companion is damaged ({error}). Download it again.") from error
-    return _label_in_name(place, part) or _label_in_list(own, part) or class_folders(place, part)
+    return _label_in_name(place, part) or _label_in_list(inner, part) or class_folders(place, part)
 
 
 def digit_five(place: Place, part: Part) -> Domain | None:
@@ -73,21 +68,13 @@ def _label_in_list(place: Place, part: Part) -> Domain | None:
 
 
 def _from_arrays(name: str, file: Path, arrays: Arrays) -> Domain:
-    images = [own for own, _ in arrays]
-    rows: list[Row] = []
-    for split, (own, labels) in zip(SPLITS, arrays, strict=True):
+    splits: dict[Split | None, tuple[Array, list[str]]] = {}
+    for split, (images, labels) in zip(SPLITS, arrays, strict=True):
         numbers = labels.argmax(axis=1) if labels.shape[1:] == (10,) else labels.ravel().astype(int) % 10
-        if len(numbers) != len(own):
-            raise ValueError(f"{len(own)} images, but {len(numbers)} labels")
-        rows += [(f"{file.parent}/{name}/{split}/{at}", str(n), split) for at, n in enumerate(numbers.tolist())]
-    listed = from_rows(name, rows)
-    starts = [0, *itertools.accumulate(map(len, images))]
-    return Domain(name, listed.paths, listed.labels, listed.splits, functools.partial(_picture, images, starts))
-
-
-def _picture(images: Sequence[Array], starts: Sequence[int], at: int) -> Image.Image:
-    which = bisect.bisect_right(starts, at) - 1
-    return Image.fromarray(np.ascontiguousarray(images[which][at - starts[which]].squeeze(), np.uint8))
+        if len(numbers) != len(images):
+            raise ValueError(f"{len(images)} images, but {len(numbers)} labels")
+        splits[split] = images, list(map(str, numbers.tolist()))
+    return from_arrays(name, file.parent, splits)
 
 
 def _bytes(values: Array, low: float = 0) -> Array:

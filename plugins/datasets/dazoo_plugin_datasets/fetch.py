@@ -38,7 +38,7 @@ def fetch(name: str, out: str | Path | None = None, domains: Sequence[str] = (),
     if not (wanted := wanted - {domain.name for domain in benchmark.find(folder)}):
         note(f"{folder} already holds it.")
         return folder
-    downloads = [download for download in benchmark.downloads if download.domain in (None, *wanted)]
+    downloads = [download for download in benchmark.downloads if wanted.intersection(download.domains or wanted)]
     staging = folder / STAGING
     unpacked = staging / "unpacked"
     staging.mkdir(parents=True, exist_ok=True)
@@ -47,8 +47,7 @@ def fetch(name: str, out: str | Path | None = None, domains: Sequence[str] = (),
         unpacked.mkdir()
         try:
             for download in downloads:
-                url = f"{mirror.rstrip('/')}/{download.file}" if mirror else download.url
-                _unpack(_download(download, url, staging, benchmark), unpacked)
+                _unpack(_from_any_address(download, mirror, staging, benchmark), unpacked)
             _check(benchmark, wanted, unpacked, [staging / download.file for download in downloads])
             _move(unpacked, folder)
         finally:
@@ -58,8 +57,8 @@ def fetch(name: str, out: str | Path | None = None, domains: Sequence[str] = (),
 
 
 def _wanted(benchmark: Benchmark, domains: Sequence[str]) -> set[str]:
-    offered = {download.domain for download in benchmark.downloads}
-    direct = {part.name for part in benchmark.parts if part.name in offered or None in offered}
+    every = [part.name for part in benchmark.parts]
+    direct = {name for download in benchmark.downloads for name in download.domains or every}
     names = {name_key(name): p.name for p in benchmark.parts for name in (*p.spellings, *p.abbreviations)}
     for name in domains:
         if name_key(name) not in names:
@@ -110,6 +109,18 @@ def _without_pooch_log() -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
+
+
+def _from_any_address(download: Download, mirror: str | None, staging: Path, benchmark: Benchmark) -> Path:
+    if mirror:
+        return _download(download, f"{mirror.rstrip('/')}/{download.file}", staging, benchmark)
+    try:
+        return _download(download, download.url, staging, benchmark)
+    except DazooError as error:
+        if not download.fallback:
+            raise DazooError(f"{error} {download.advice}".rstrip()) from None
+        note(f"{download.url} failed, so its other address is tried.")
+    return _download(download, download.fallback, staging, benchmark)
 
 
 def _download(download: Download, url: str, staging: Path, benchmark: Benchmark) -> Path:

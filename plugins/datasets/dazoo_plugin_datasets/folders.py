@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dazoo_plugin_readers.folders import read_domain
+from dazoo_plugin_readers.folders import image_files, read_domain
 from dazoo_plugin_readers.lists import list_entries
 
 from dazoo_core import DazooError, Domain, load_dataset
@@ -34,7 +34,7 @@ def from_rows(name: str, rows: Sequence[Row]) -> Domain:
 
 def list_file(place: Place, *stems: str) -> Path | None:
     """A list, wherever the libraries keep theirs."""
-    return place.inside("image_list", "splits", "txt").file(*(f"{stem}.txt" for stem in stems))
+    return place.inside("image_list", "splits", "txt", "domainnet126_lists").file(*(f"{stem}.txt" for stem in stems))
 
 
 def class_folders(place: Place, part: Part) -> Domain | None:
@@ -101,6 +101,20 @@ def domainnet(place: Place, part: Part) -> Domain | None:
             label = tail.partition(os.sep)[0]
             rows.append((f"{folder}{os.sep}{tail}", names.setdefault(label, label), split))
     return from_rows(part.name, rows)
+
+
+def domainnet_126(place: Place, part: Part) -> Domain | None:
+    """The images of MME's list, or else all of DomainNet's in its 126 classes. No domain has a split."""
+    if not (folder := place.folder(*part.spellings)):
+        return None
+    if file := list_file(place, f"labeled_source_images_{part.name}", f"{part.name}_list"):
+        paths = [f"{folder}{os.sep}{tail}" for tail in map(_class_and_file, list_entries(file)[0])]
+    else:
+        note(f"Without labeled_source_images_{part.name}.txt, {part.name} may have other images than papers use.")
+        paths = image_files(folder)
+    names = {name: name for name in classes.DOMAINNET_126}
+    rows = [(path, label) for path in paths if (label := names.get(path.split(os.sep)[-2]))]  # noqa: PTH206
+    return Domain(part.name, [path for path, _ in rows], [label for _, label in rows])
 
 
 def vlcs(place: Place, part: Part) -> Domain | None:

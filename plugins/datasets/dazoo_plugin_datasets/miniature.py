@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+import pickle
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -16,10 +17,12 @@ from PIL import Image
 from dazoo_core.errors import unknown_name
 from dazoo_core.interfaces import name_key
 from dazoo_plugin_datasets import classes
+from dazoo_plugin_datasets.corruptions import CORRUPTIONS, SEVERITIES
 
 BIRDS = ("001.Black_footed_Albatross", "002.Laysan_Albatross", "003.Sooty_Albatross")
 THINGS = ("aircraft_carrier", "cello", "cell_phone", "The_Eiffel_Tower", "t-shirt")
 SPECIES = ("empty", "tayassu pecari", "unknown bird", "unknown bird")
+SYNSETS = ("n01440764", "n01443537", "n01484850")
 _DOMAINNET = ("clipart", "infograph", "painting", "quickdraw", "real", "sketch")
 _EACH = 2
 
@@ -216,6 +219,43 @@ def _market(root: Path) -> None:
         (root / folder / "Thumbs.db").write_bytes(b"\0")
 
 
+def _domainnet_126(top: str, lists: str) -> Callable[[Path], None]:
+    def write(root: Path) -> None:
+        for domain in ("clipart", "painting", "real", "sketch"):
+            _fill(root / top, domain, THINGS[-1:])  # one of DomainNet's other classes
+            listed = _fill(root / top, domain, THINGS[:-1])
+            if lists:
+                _lines(root / top / lists.format(domain), listed)
+                _save(root / top, f"{domain}/cello/unlisted.jpg", "cello")
+
+    return write
+
+
+def _cifar10_c(root: Path) -> None:
+    def images(seed: str, repeats: int) -> tuple[NDArray[np.uint8], list[int]]:
+        labels = list(range(10)) * repeats
+        return np.stack([_pixels(classes.CIFAR10[n], f"{seed}{at}", 32) for at, n in enumerate(labels)]), labels
+
+    (clean := root / "cifar-10-batches-py").mkdir(exist_ok=True)
+    for name in ("test_batch", *(f"data_batch_{number}" for number in range(1, 6))):
+        pixels, labels = images(name, 1)
+        batch = {"data": pixels.transpose(0, 3, 1, 2).reshape(10, -1), "labels": labels}
+        (clean / name).write_bytes(pickle.dumps(batch, protocol=4))
+    (corrupted := root / "CIFAR-10-C").mkdir(exist_ok=True)
+    for name in CORRUPTIONS:
+        pixels, labels = images(name, _EACH * SEVERITIES)
+        np.save(corrupted / f"{name}.npy", pixels)
+    np.save(corrupted / "labels.npy", np.array(labels, np.uint8))
+
+
+def _imagenet(root: Path, names: Sequence[str], folders: Iterable[str]) -> None:
+    for split in ("train", "val"):
+        _fill(root, f"imagenet/{split}", SYNSETS, "{label}/{n}.JPEG")
+    for folder in folders:
+        _fill(root, folder, names)
+
+
+_SEVERITY_FOLDERS = [f"ImageNet-C/{name}/{severity}" for name in CORRUPTIONS for severity in (1, SEVERITIES)]
 _TLLIB = "image_list/{}.txt"
 _KFOLD = ("train", "crossval", "test")
 _HOME, _LOWER_HOME = "Art,Clipart,Product,Real World", "art,clipart,product,real_world"
@@ -239,6 +279,11 @@ LAYOUTS: dict[str, dict[str, Callable[[Path], None]]] = {
         "dassl": _domainnet("domainnet", "splits"),
         "domainbed": _tree("domain_net", ",".join(_DOMAINNET), THINGS),
     },
+    "domainnet-126": {
+        "official": _domainnet_126("multi", "labeled_source_images_{}.txt"),
+        "adacontrast": _domainnet_126("domainnet-126", "{}_list.txt"),
+        "domainbed": _domainnet_126("domain_net", ""),
+    },
     "visda2017": {
         "official": _visda,
         "tllib": _tree("", "train,validation", classes.VISDA, lists=_TLLIB),
@@ -261,4 +306,7 @@ LAYOUTS: dict[str, dict[str, Callable[[Path], None]]] = {
     "digit-five": {"official": _digit_five, "dassl": _digit_five_dassl},
     "digits-dg": {"official": _tree("digits_dg", "mnist,mnist_m,svhn,syn", classes.DIGITS, "/train", "/val")},
     "market1501": {"official": _market},
+    "cifar10-c": {"official": _cifar10_c},
+    "imagenet-c": {"official": lambda root: _imagenet(root, SYNSETS, _SEVERITY_FOLDERS)},
+    "imagenet-r": {"official": lambda root: _imagenet(root, SYNSETS[1:], ["imagenet-r"])},
 }

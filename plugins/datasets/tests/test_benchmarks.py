@@ -1,5 +1,6 @@
 """Each benchmark loads from a miniature of each of its layouts."""
 
+import pickle
 from collections import Counter
 
 import h5py
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from dazoo_plugin_datasets import SUMMARIES, classes, digits
 from dazoo_plugin_datasets.benchmarks import BENCHMARKS
+from dazoo_plugin_datasets.corruptions import CORRUPTIONS
 from dazoo_plugin_datasets.miniature import LAYOUTS, class_colour, write_miniature
 from dazoo_plugin_imaging.files import open_image
 from dazoo_plugin_readers.given import dataset_name
@@ -17,9 +19,11 @@ from dazoo_core import DazooError, load_dataset
 RUN = {"backbone": "digit-net", "size": 16, "steps": 2, "batch": 6, "select": "last", "tune": "head"}
 CLASSES = {"office31": 31, "office-caltech10": 10, "office-home": 65, "domainnet": 5, "visda2017": 12, "pacs": 7}
 CLASSES |= {"vlcs": 5, "cub": 3, "iwildcam": 4, "terra-incognita": 10, "digits": 10, "digit-five": 10, "digits-dg": 10}
+CLASSES |= {"domainnet-126": 4, "cifar10-c": 10, "imagenet-c": 3, "imagenet-r": 2}
 SPLITS = {"domainnet": "test train", "pacs": "train val", "digits": "test train", "digit-five": "test train"}
 SPLITS |= {"digits-dg": "train val", "iwildcam": "test train val", "office-home dassl": "train val"}
 SPLITS |= {"vlcs dassl": "test train val", "domainnet domainbed": "", "pacs domainbed": ""}
+SPLITS |= dict.fromkeys(["cifar10-c", "imagenet-c", "imagenet-r"], "test train")
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +70,13 @@ def test_names_and_domains_take_their_usual_spellings(data):
         dataset = load_dataset(f"{spelling}:{folder}")
         assert {dataset.domain(name).name for name in ("Rw", "r", "Real World")} == {"real_world"}
     assert {dataset_name(name) for name in ("visda", "VisDA-17", "VisDA-2017")} == {"visda2017"}
-    with pytest.raises(DazooError, match="Unknown dataset 'domainnet126'"):
-        load_dataset(f"domainnet126:{folder}")
+    assert list(map(dataset_name, ["DomainNet", "DomainNet126", "CIFAR-10-C"])) == [
+        "domainnet",
+        "domainnet-126",
+        "cifar10-c",
+    ]
+    with pytest.raises(DazooError, match="Unknown dataset 'domainnet40'"):
+        load_dataset(f"domainnet40:{folder}")
     with pytest.raises(DazooError, match="pacs:FOLDER"):
         load_dataset("pacs")
 
@@ -169,3 +178,48 @@ def test_domainnets_universal_split_goes_by_alphabetical_order_whatever_the_case
             (tmp_path / domain / name / "1.jpg").write_bytes(b"not decoded")
     split = load_dataset(f"domainnet:{tmp_path}").class_splits["universal"]
     assert (list(split.known), list(split.source_only)) == (names[:200], names[150:200])
+
+
+def test_domainnet_126_keeps_only_its_lists_images(data):
+    assert len(set(classes.DOMAINNET_126)) == 126
+    for layout in LAYOUTS["domainnet-126"]:
+        assert len(load_dataset(data("domainnet-126", layout)).domain("R")) == 8
+
+
+def test_corruptions_have_the_highest_severity_unless_another_is_asked_for(data):
+    stored = np.load(data("cifar10-c").partition(":")[2] + "/CIFAR-10-C/fog.npy")
+    for suffix, first in ("", 80), ("@1", 0), ("@3", 40):
+        fog = load_dataset(data("cifar10-c") + suffix).domain("fog")
+        assert np.array_equal([fog.reader(at) for at in range(len(fog))], stored[first : first + 20])
+    assert "/fog/5/" in load_dataset(data("imagenet-c")).domain("fog").paths[0]
+    mild = load_dataset(data("imagenet-c") + "@1")
+    assert "/fog/1/" in mild.domain("fog").paths[0] and mild.name == "imagenet-c-severity-1"
+    with pytest.raises(DazooError, match="severities 1 to 5"):
+        load_dataset(data("imagenet-c") + "@6")
+
+
+def test_an_online_grid_plays_the_corruptions_in_the_published_order(data, tmp_path):
+    options = {"data": data("cifar10-c"), "setting": "online", "methods": "source-only", "jobs": 1}
+    recipe = {key: value for key, value in RUN.items() if key != "backbone"}
+    (cell,) = dazoo_core.bench(**options, **recipe, backbones="digit-net", out=tmp_path / "grid")
+    assert (cell.key.sources, cell.key.target) == ("clean", "+".join(CORRUPTIONS))
+    assert CORRUPTIONS[::7] == ("gaussian_noise", "snow", "jpeg_compression")
+    assert list(dazoo_core.read_result(cell.folder).scores) == list(CORRUPTIONS)
+    (again,) = dazoo_core.bench(**options, start=cell.folder, steps=1, out=tmp_path / "from a saved run")
+    assert again.key.target == cell.key.target
+
+
+def test_imagenet_r_loads_from_its_own_folder_alone(data):
+    (renditions,) = load_dataset(data("imagenet-r") + "/imagenet-r").domains
+    assert renditions.labels == ["n01443537"] * 2 + ["n01484850"] * 2
+
+
+def test_a_pickle_that_is_not_cifars_runs_nothing(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    (write_miniature("cifar10-c", tmp_path) / "cifar-10-batches-py/test_batch").write_bytes(pickle.dumps(Touch()))
+    with pytest.raises(DazooError, match="test_batch is missing or damaged"):
+        load_dataset(f"cifar10-c:{tmp_path}")
+    assert not (tmp_path / "ran").exists()

@@ -17,6 +17,7 @@ from dazoo_plugin_datasets.check import check_data
 from dazoo_plugin_datasets.fetch import fetch
 from dazoo_plugin_datasets.miniature import write_miniature
 from PIL import Image
+from torchvision.datasets import MNIST
 
 from dazoo_core import DazooError, load_dataset, train
 
@@ -201,3 +202,43 @@ def test_check_states_the_range_of_deep_images(tmp_path):
     (tmp_path / "thermal").mkdir()
     Image.fromarray(np.linspace(280, 320, 64, dtype=np.float32).reshape(8, 8)).save(tmp_path / "thermal/0.tif")
     assert check_data(tmp_path).value_ranges["thermal"].startswith("float32 values from 28")
+
+
+def served_by(server, name, monkeypatch):
+    """Points a benchmark's addresses at the test's server, as `/first/FILE` and `/second/FILE`, without checksums."""
+    downloads = [
+        replace(
+            one,
+            url=f"{server.url}/first/{one.file}",
+            md5=None,
+            fallback=one.fallback and f"{server.url}/second/{one.file}",
+        )
+        for one in BENCHMARKS[name].downloads
+    ]
+    monkeypatch.setitem(BENCHMARKS, name, replace(BENCHMARKS[name], downloads=downloads))
+
+
+def test_mnist_comes_from_torchvisions_copy_or_else_from_its_home(mirror, tmp_path, monkeypatch):
+    downloads = [one for one in BENCHMARKS["digits"].downloads if "mnist" in one.domains]
+    assert [(one.url, one.fallback) for one in downloads] == [
+        tuple(address + name for address in MNIST.mirrors) for name, _ in MNIST.resources
+    ]
+    root = write_miniature("digits", tmp_path / "original")
+    mirror.files = {f"second/{one.file}": (root / one.file).read_bytes() for one in downloads}
+    served_by(mirror, "digits", monkeypatch)
+    assert len(load_dataset(f"digits:{fetch('digits', tmp_path / 'out', ['mnist'])}").domain("mnist")) == 40
+    assert [name.partition("/")[0] for name in mirror.asked] == ["first", "second"] * 4
+
+
+def test_a_host_that_is_often_down_says_so_and_what_else_to_do(mirror, tmp_path, monkeypatch):
+    served_by(mirror, "iwildcam", monkeypatch)
+    with pytest.raises(DazooError, match=r"404.*down for months.*iwildcam:FOLDER"):
+        fetch("iwildcam", tmp_path)
+
+
+def test_one_archive_brings_several_corruptions(mirror, tmp_path, monkeypatch):
+    root = write_miniature("cifar10-c", tmp_path / "original")
+    mirror.files = {"first/CIFAR-10-C.tar": tar(root, "CIFAR-10-C")}
+    served_by(mirror, "cifar10-c", monkeypatch)
+    assert len(load_dataset(f"cifar10-c:{fetch('cifar10-c', tmp_path / 'out', ['fog', 'snow'])}").domains) == 15
+    assert len(mirror.asked) == 1
