@@ -36,7 +36,7 @@ def read_listings(files: Mapping[str, Path], others: Sequence[Domain]) -> list[D
 def read_listed_root(root: Path) -> Dataset:
     """The domains of a root's lists, and of the folders that no list points into."""
     start = os.path.join(root, "")  # noqa: PTH118
-    used, covered = dict[Path, Domain](), set[str]()
+    used, covered, folders = dict[Path, Domain](), set[str](), set[Path]()
     for name, files in (lists := find_lists(root)).items():
         parts = {file: read_list(name, file) for file in files}
         places = {path.rpartition(os.sep)[0] for part in parts.values() for path in part.paths}
@@ -44,6 +44,7 @@ def read_listed_root(root: Path) -> Dataset:
         # A list that draws on several domains' class folders, such as a fold, is not a domain itself.
         if len({levels[0] for levels in inner if levels[1:] and not split_named(levels[0])}) < 2:
             used |= parts
+            folders |= {root.joinpath(*levels[:depth]) for levels in inner for depth in range(1, len(levels) + 1)}
             covered |= {name_key(name), *(name_key(levels[0]) for levels in inner)}
     if used:
         note(f"Taking the images from {listing(file.relative_to(root) for file in used)}.")
@@ -53,10 +54,20 @@ def read_listed_root(root: Path) -> Dataset:
         check_labels(domain.labels or (), repr(domain.name))
     named = dict(zip(used, name_classes(list(used.values()), rest.domains), strict=True))
     listed = [join_splits({file: named[file] for file in files}) for files in lists.values() if files[0] in named]
-    unlisted = {path for folder in replaced for path in image_files(folder)} | rest.ignored.keys()
-    unlisted.difference_update(map(str, used), *(domain.paths for domain in listed))
+    paths = set().union(*(domain.paths for domain in listed))
+    unlisted = rest.ignored.keys() - map(str, used)
+    if not _hold_only(replaced, folders, paths):
+        unlisted |= {path for folder in replaced for path in image_files(folder)}
+    unlisted -= paths
     ignored = {path: rest.ignored.get(path, "images that are in no list") for path in sorted(unlisted)}
     return replace(rest, domains=sorted([*listed, *rest.domains], key=lambda domain: domain.name), ignored=ignored)
+
+
+def _hold_only(tops: Sequence[Path], folders: set[Path], paths: set[str]) -> bool:
+    """Whether `tops` hold nothing but these folders and files. Counting takes a quarter of the time of a scan."""
+    if not (folders.issuperset(tops) and all(map(Path.is_dir, folders))):
+        return False
+    return sum(len(os.listdir(folder)) for folder in folders) == len(paths) + len(folders) - len(tops)  # noqa: PTH208
 
 
 def _only_domain(manifest: Path, name: str) -> Domain:
