@@ -5,10 +5,12 @@ from dazoo_plugin_parts.adversarial import reverse_gradient
 from pydantic import Field
 from torch import Tensor, nn
 
-from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, entropy
+from dazoo_core import Batch, Context, Method, MethodConfig, Needs, Updates, dense, entropy
 
 
 class MMEConfig(MethodConfig):
+    head_defaults = {"neck": 256}
+
     neck: int = Field(default=512, ge=0)
     weight_decay: float = Field(default=5e-4, ge=0)
     decay: float = Field(default=5, ge=0)
@@ -25,7 +27,8 @@ class MME(Method):
     images, the prototypes raise `weight * mean H(p)` and the features lower it.
 
     Departures: the checkpoint is chosen by `--select`, without the paper's three further labels a class, and a run
-    has 20,000 steps, not up to 50,000.
+    has 20,000 steps, not up to 50,000. With `--tune head` the neck is the standard one, as source-only's is: the
+    paper's single linear layer would be all that could move the features.
     """
 
     config: MMEConfig
@@ -34,7 +37,8 @@ class MME(Method):
     default_batch = 48
 
     def build(self) -> None:
-        self.neck = nn.Linear(self.backbone.width, self.width) if self.config.neck else nn.Identity()
+        layer = dense if self.task.tune == "head" else nn.Linear
+        self.neck = layer(self.backbone.width, self.width) if self.config.neck else nn.Identity()
         self.head = nn.Linear(self.width, len(self.task.classes), bias=False)
 
     def classify(self, features: Tensor) -> Tensor:
