@@ -10,9 +10,9 @@ from dazoo_plugin_backbones.image_text import ImageTextBackbone
 from torch import Tensor, nn
 
 from dazoo_core import Backbone, BackboneRequest, DazooError
+from dazoo_core.config import height_width
 from dazoo_core.interfaces import Normalise
 from dazoo_core.run import SplitBackbone, build_backbone
-from dazoo_core.sizes import height_width
 
 _SMALLEST = ("digit-net", "digit-net")
 
