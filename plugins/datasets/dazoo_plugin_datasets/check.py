@@ -146,7 +146,7 @@ def _value_ranges(domains: Mapping[str, Domain], keys: Mapping[str, NDArray[Any]
     deep = {name: np.char.startswith(keys[name], NEEDS_RANGE) for name in domains}
     if not (any(map(np.any, deep.values())) and (choose := optional_extension("choose_value_range"))):
         return {}
-    chosen, words = list[Any](), {}
+    chosen, words = list[Any](), dict[str, str]()
     for name, domain in domains.items():
         try:
             with quiet():  # the size of the input plays no part in the choice
