@@ -19,6 +19,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 def take_over_process() -> None:
     """Collect garbage rarely, and allow the allocator to be tuned."""
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # what Apple's GPU lacks, the CPU does
     if os.environ.setdefault(TUNE_PROCESS, "1") == "1":
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 

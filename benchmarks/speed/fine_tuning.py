@@ -6,7 +6,7 @@ from typing import Any
 
 import dazoo_core
 
-from .harness import RESNET, Bench, Finished, Row, compared
+from .harness import BASELINE, RESNET, Bench, Finished, Row, compared
 from .limit import product_rates, step_gflop
 from .passes import plain_evaluation
 from .steppers import dazoo_step, skada_step
@@ -17,7 +17,7 @@ _PAIR = "--source", "photo", "--target", "cartoon"
 
 def baseline_step(bench: Bench, pair: tuple[Path, Path], backbone: str, size: int, steps: int, *more: str) -> Finished:
     """Run the baseline script, unchanged."""
-    return bench.python(bench.baseline, *pair, "--backbone", backbone, "--size", size, "--steps", steps, *more)
+    return bench.python(BASELINE, *pair, "--backbone", backbone, "--size", size, "--steps", steps, *more)
 
 
 def steps(bench: Bench) -> Iterator[Row]:
@@ -29,7 +29,7 @@ def steps(bench: Bench) -> Iterator[Row]:
         "ResNet-18": (photos, RESNET, 224, 10),
         "ConvNeXt-T": (photos, "convnext_tiny.fb_in22k", 224, 2),
         "ViT-S": (photos, "vit_small_patch16_224.augreg_in21k_ft_in1k", 224, 2),
-        "ResNet-18 on 32 px digits": (_digits(bench.scratch / "digits"), RESNET, 32, 20),
+        "ResNet-18 on 32 px digits": (digit_folders(bench.scratch / "digits"), RESNET, 32, 20),
     }
     for name, (pair, backbone, size, count) in cases.items():
         theirs = baseline_step(bench, pair, backbone, size, count)
@@ -80,7 +80,8 @@ def _accuracy(run: Path) -> float:
     return dazoo_core.read_result(run).scores["cartoon"]["accuracy"]
 
 
-def _digits(root: Path) -> tuple[Path, Path]:
+def digit_folders(root: Path) -> tuple[Path, Path]:
+    """The demo's two domains as files of 32 px."""
     source, target = dazoo_core.load_dataset("demo-digits:").domains
     for domain in (source, target):
         assert domain.reader and domain.labels

@@ -17,7 +17,14 @@ import psutil
 
 RESNET = "resnet18.tv_in1k"
 
-_CALL = "import json, pkgutil, sys; print(json.dumps(pkgutil.resolve_name(sys.argv[1])(**json.loads(sys.argv[2]))))"
+BASELINE = Path(__file__).parents[1] / "plain_dann.py"
+
+# Another installation's Python must find its own dazoo, and then these benchmarks.
+_CALL = f"""
+import dazoo_core, json, pkgutil, sys
+sys.path.insert(0, {str(BASELINE.parents[1])!r})
+print(json.dumps(pkgutil.resolve_name(sys.argv[1])(**json.loads(sys.argv[2]))))
+"""
 
 
 class Row(NamedTuple):
@@ -77,16 +84,16 @@ class Finished(NamedTuple):
 
 @dataclass(frozen=True)
 class Bench:
-    """The data, the baseline script, and a folder to work in."""
+    """The data, a folder to work in, and perhaps a Python that has release 0.1.0."""
 
     data: Path
-    baseline: Path
     scratch: Path
+    released: Path | None = None
 
-    def python(self, *arguments: object, cache: str = "warm") -> Finished:
+    def python(self, *arguments: object, cache: str = "warm", released: bool = False) -> Finished:
         """Run Python to its end. A new `cache` name is an empty cache."""
-        command = [sys.executable, *map(str, arguments)]
-        environment = os.environ | {"DAZOO_CACHE": str(self.scratch / f"cache-{cache}")}
+        command = [str(self.released if released else sys.executable), "-P", *map(str, arguments)]
+        environment = os.environ | {"DAZOO_CACHE": str(self.scratch / f"cache-{cache}"), "DAZOO_TUNE_PROCESS": "1"}
         with (self.scratch / "out").open("w+") as out, (self.scratch / "err").open("w+") as err:
             started = time.perf_counter()
             _, status, usage = os.wait4(subprocess.Popen(command, env=environment, stdout=out, stderr=err).pid, 0)
@@ -96,11 +103,13 @@ class Bench:
                 sys.exit(f"{' '.join(command)} failed:\n{err.read()}")
             return Finished(seconds, usage.ru_maxrss * 1024 / 1e9, out.read())
 
-    def dazoo(self, *arguments: object, cache: str = "warm") -> Finished:
+    def dazoo(self, *arguments: object, cache: str = "warm", released: bool = False) -> Finished:
         """Run a whole command."""
-        return self.python("-m", "dazoo_core", *arguments, cache=cache)
+        return self.python("-m", "dazoo_core", *arguments, cache=cache, released=released)
 
-    def call(self, function: Callable[..., Any], cache: Any = "warm", **arguments: Any) -> Finished:
+    def call(
+        self, function: Callable[..., Any], cache: Any = "warm", released: Any = False, **arguments: Any
+    ) -> Finished:
         """Call a function in a new process. Its result is `figures`."""
         name = f"{function.__module__}:{function.__name__}"
-        return self.python("-c", _CALL, name, json.dumps(arguments, default=str), cache=cache)
+        return self.python("-c", _CALL, name, json.dumps(arguments, default=str), cache=cache, released=released)

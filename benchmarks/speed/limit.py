@@ -1,6 +1,7 @@
 """The hardware's limit: the arithmetic in a step, at the best measured rate of matrix products."""
 
 import timeit
+from typing import Any
 
 import timm
 import torch
@@ -25,6 +26,7 @@ def product_rates() -> dict[str, float]:
 
 def step_gflop(backbone: str, size: int, images: int) -> float:
     """Three times the backbone's forward pass. torch's own count of a backward pass is wrong for grouped layers."""
+    sized: dict[str, Any] = {"img_size": size} if backbone.startswith("vit") else {}
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        timm.create_model(backbone, num_classes=0)(torch.empty(images, 3, size, size))
+        timm.create_model(backbone, num_classes=0, **sized)(torch.empty(images, 3, size, size))
     return 3 * counter.get_total_flops() / 1e9

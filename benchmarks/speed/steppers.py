@@ -26,7 +26,9 @@ class _EnoughError(Exception):
     pass
 
 
-def dazoo_step(rounds: int, steps: int, bare: bool = True, **options: Any) -> dict[str, float]:
+def dazoo_step(
+    rounds: int, steps: int, bare: bool = True, warm_up: int = WARM_UP_STEPS, batch: int = 32, **options: Any
+) -> dict[str, float]:
     """The median seconds for a step of a real run, and for the same step on ready tensors.
 
     Each round is `steps` steps through the trainer and feed, then as many with nothing but the optimizer.
@@ -49,7 +51,7 @@ def dazoo_step(rounds: int, steps: int, bare: bool = True, **options: Any) -> di
 
         def step(self, batch: Batch, ctx: Context) -> Updates:
             yield from super().step(batch, ctx)
-            done = ctx.step + 1 - WARM_UP_STEPS
+            done = ctx.step + 1 - warm_up
             if done == 0:
                 lap(None)
                 if torch.cuda.is_initialized():
@@ -67,7 +69,7 @@ def dazoo_step(rounds: int, steps: int, bare: bool = True, **options: Any) -> di
 
     with tempfile.TemporaryDirectory() as out, suppress(_EnoughError), warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
-        dazoo_core.train(method=Timed, batch=32, checkpoint_seconds=1e6, out=out, **options)
+        dazoo_core.train(method=Timed, batch=batch, checkpoint_seconds=1e6, out=out, **options)
     waits = sum("synchroniz" in str(warning.message) for warning in heard)
     return {name: statistics.median(own) for name, own in seconds.items()} | {"waits": waits}
 

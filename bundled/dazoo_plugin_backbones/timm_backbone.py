@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dazoo_core import Backbone, BackboneRequest
 from dazoo_core.config import height_width, parse_size, size_text
 from dazoo_core.errors import DazooError, unknown_name
+from dazoo_plugin_backbones import timm_sources
 from dazoo_plugin_backbones.cutting import layers_before
 from dazoo_plugin_backbones.patches import check_patches
 from dazoo_plugin_backbones.weights import load_weights
@@ -23,14 +24,26 @@ _USUAL_SIZE = 224
 
 def build(request: BackboneRequest) -> Backbone:
     """A timm model without its classifier, with the normalisation of its weights."""
-    config = _pretrained_config(request.model)
-    name = f"{config.architecture}.{config.tag}" if config.tag else config.architecture
+    architecture = None
+    if timm_sources.has_source(request.model):
+        architecture = request.architecture or timm_sources.read_architecture(request.model)
+        config, name = timm.models.PretrainedCfg(**architecture["settings"]), timm_sources.shown_name(request.model)
+    else:
+        config = _pretrained_config(request.model)
+        name = f"{config.architecture}.{config.tag}" if config.tag else config.architecture
     native = parse_size(config.input_size[1:])
     size = request.size or (native if max(height_width(native)) <= _LARGEST_NATIVE_SIZE else _USUAL_SIZE)
     options: dict[str, Any] = {"num_classes": 0}
     options |= {"img_size": size} if config.fixed_input_size and size != native else {}
     try:
-        network = timm.create_model(name, **options) if request.weights else _published(name, config, options)
+        if request.weights:
+            network = (
+                timm_sources.random_model(architecture, options) if architecture else timm.create_model(name, **options)
+            )
+        elif architecture:
+            network = _pretrained(timm_sources.timm_name(request.model), options)
+        else:
+            network = _published(name, config, options)
     except (AssertionError, TypeError, ValueError) as error:
         sizes = size_text(size), size_text(native)
         raise DazooError(f"{name} cannot take images of {sizes[0]} px ({error}). Use --size {sizes[1]}.") from error
@@ -40,7 +53,7 @@ def build(request: BackboneRequest) -> Backbone:
         check_patches(name, size, patches.stride[0])
     if request.weights and request.weights != "random":
         load_weights(network, request.weights, name)
-    return TimmBackbone(name, network, size, config.mean, config.std, pretrained=request.weights != "random")
+    return TimmBackbone(name, network, size, config.mean, config.std, request.weights != "random", architecture)
 
 
 def _pretrained_config(name: str) -> Any:
@@ -62,8 +75,12 @@ def _published(name: str, config: Any, options: dict[str, Any]) -> nn.Module:
     # Weights that are already on disk load without asking the network.
     local = config.hf_hub_id and huggingface_hub.try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
     overlay = {"file": local, "custom_load": False} if isinstance(local, str) else None
+    return _pretrained(name, options | {"pretrained_cfg_overlay": overlay})
+
+
+def _pretrained(name: str, options: dict[str, Any]) -> nn.Module:
     try:
-        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+        return timm.create_model(name, pretrained=True, **options)
     except (AssertionError, TypeError):
         raise
     except Exception as error:

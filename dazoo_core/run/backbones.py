@@ -20,6 +20,7 @@ from dazoo_core.sizes import Size, size_text
 from dazoo_core.training.devices import seeded
 
 _DEFAULT_FAMILY = "timm"
+_TIMM_SOURCES = ("hf-hub", "hf_hub", "local-dir")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def build_backbone(
         raise DazooError(f"{backbone!r} is not a backbone. Give a name, an nn.Module or a dazoo_core.Backbone.")
     name, _, named_weights = backbone.partition("@")
     family, colon, model = name.partition(":")
-    if not colon and name not in registry().names("backbones"):
+    if family in _TIMM_SOURCES or not (colon or name in registry().names("backbones")):
         family, model = _DEFAULT_FAMILY, name
     spec, _ = registry().find("backbones", family)
     build = spec.load()
