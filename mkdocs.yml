@@ -30,7 +30,8 @@ nav:
   - Installing: install.md
   - Your own data:
       - From two folders to an ONNX file: guide.md
-      - Layouts and images: data.md
+      - Layouts: data.md
+      - Images: images.md
       - Two folders in, a model out: adapt.md
       - Predicting and exporting: models.md
   - Benchmarking:

@@ -8,7 +8,7 @@ import pytest
 from dazoo_plugin_imaging.files import open_image
 from PIL import Image
 
-from dazoo_core import DazooError, read_domain
+from dazoo_core import DazooError, predict, read_domain, train
 from dazoo_core.data import content_keys
 from dazoo_core.data.index import verified_keys
 
@@ -67,11 +67,13 @@ def test_bombs_and_unknown_formats_are_named_and_not_dropped(tmp_path):
         verified_keys(read_domain(tmp_path))
 
 
-def test_a_jpeg_without_its_end_is_read_with_a_note_unless_most_is_missing(tmp_path, capsys):
+def test_a_jpeg_without_its_end_is_read_with_a_note_unless_most_is_missing(quick, tmp_path_factory, capsys):
+    train(**quick | {"steps": 1})
+    tmp_path = tmp_path_factory.mktemp("cut")
     Image.effect_noise((64, 64), 40).convert("RGB").save(path := tmp_path / "cut.jpg")
     whole, content = np.asarray(open_image(str(path))), path.read_bytes()
     path.write_bytes(content[:-40])
-    verified_keys(read_domain(tmp_path))
+    predict(quick["out"], tmp_path)
     assert "1 of the JPEGs" in capsys.readouterr().err
     assert np.array_equal(np.asarray(open_image(str(path)))[:40], whole[:40])
     path.write_bytes(content[: len(content) // 2])

@@ -9,7 +9,7 @@ from dazoo_core.run.workspace import Workspace
 def fill_rate(folder: str, warm_up: str, backbone: str) -> float:
     """Images a second, with hashing and decoding, after another folder has built the backbone and woken the device."""
     if not (backbone_features := getattr(dazoo_core, "backbone_features", None)):  # where 0.1.0 has it
-        from dazoo_core.run import backbone_features
+        from dazoo_plugin_predict.features import backbone_features
     workspace = Workspace()
     backbone_features(backbone, dazoo_core.read_domain(warm_up), 224, workspace=workspace)
     domain, started = dazoo_core.read_domain(folder), time.perf_counter()

@@ -12,12 +12,13 @@ from unittest import mock
 import numpy as np
 import torch
 import torch.nn.functional as F
+from dazoo_plugin_imaging.files import open_image
+from dazoo_plugin_predict.features import FrozenBackbone
 from dazoo_plugin_speed.engine import FastEngine
 
 import dazoo_core
-from dazoo_core.data import Preprocessing, content_keys, open_image
+from dazoo_core.data import Preprocessing, content_keys
 from dazoo_core.nn import Forward
-from dazoo_core.run import FrozenBackbone
 
 _PLAIN_BATCH = 16
 

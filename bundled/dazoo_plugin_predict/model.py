@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from dazoo_core import DazooError, Method, Task
-from dazoo_core.data import Preprocessing
 from dazoo_core.nn import load_state, load_tensors, under
 from dazoo_core.plugins.registry import registry
 from dazoo_core.records import RunFolder
 from dazoo_core.run import MODEL_FORMAT, SplitBackbone, answers, method_class, split_backbone
 from dazoo_core.training import seeded
+from dazoo_plugin_predict.steps import saved_steps
 
 
 class Prediction(NamedTuple):
@@ -38,7 +38,7 @@ class Model(nn.Module):
         self.method_name: str = facts["method"]["name"]
         self.mean, self.std = (tuple(facts["preprocessing"][name]) for name in ("mean", "std"))
         self.classes: list[str] = facts["classes"]
-        self.preprocessing = Preprocessing.from_json(facts["preprocessing"])
+        self.preprocessing = saved_steps(facts["preprocessing"])
         self.side, self.size = self.preprocessing.resize, self.preprocessing.crop
         self.threshold: float | None = facts["threshold"]
         self.summary: dict[str, Tensor] = {}
@@ -79,7 +79,7 @@ def load(run: str | Path, *, method: type[Method] | None = None, backbone: Any =
         tensors |= load_tensors(shared)[0]
     if backbone is None and not facts["backbone"]["rebuildable"]:
         raise DazooError(f"{path} has a network of your own. Load it with load(run, backbone=that_network).")
-    task = Task(**facts["task"] | {"size": Preprocessing.from_json(facts["preprocessing"]).crop})
+    task = Task(**facts["task"] | {"size": saved_steps(facts["preprocessing"]).crop})
     name, architecture = facts["backbone"]["name"], facts["backbone"].get("architecture")
     parts = split_backbone(backbone or name, task.tune, task.size, "random", architecture=architecture)
     mean, std = (tuple(facts["preprocessing"][key]) for key in ("mean", "std"))

@@ -1,6 +1,7 @@
 """A saved model's features and probabilities, by the path and the cache that runs use."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from dazoo_core.data import Images, Pipeline, Samples
 from dazoo_core.run import Workspace, choose_device
 from dazoo_core.training import choose_precision, decide, place, sweep, tuned_for
 from dazoo_plugin_predict.model import Model, load
+from dazoo_plugin_predict.steps import former_ranges
 
 
 def run_features(
@@ -32,6 +34,8 @@ def model_outputs(
 ) -> Outputs:
     """A model's outputs on some samples, by the path and the cache that runs use, and by default as precisely."""
     where, method, steps = choose_device(device), copy.deepcopy(model.method).eval(), model.preprocessing
+    if "ranges" not in model.facts["preprocessing"]:
+        steps = replace(steps, ranges=former_ranges())
     name = precision or steps.precision
     if (trunk := model.backbone.trunk) is None and name == "auto" and not precision:
         name = "fp32"  # as its run evaluated it

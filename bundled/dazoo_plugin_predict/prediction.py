@@ -10,10 +10,12 @@ from dazoo_plugin_readers.given import read_images, read_unlabelled
 from dazoo_plugin_readers.survey import say_ignored
 
 from dazoo_core import DazooError, RunConfig, load_dataset
-from dazoo_core.data import NO_LABEL, Samples, absolute, readable, resolve_task, verified_keys
+from dazoo_core.data import CUT_OFF, NO_LABEL, Samples, absolute, readable, resolve_task, verified_keys
+from dazoo_core.errors import listing
 from dazoo_core.files import check_outputs, claimed_outputs, write_csv
 from dazoo_core.interfaces import strided
 from dazoo_core.plugins import extension, has_extension
+from dazoo_core.progress import note
 from dazoo_core.records import Scores
 from dazoo_core.training import labelled_metrics, score
 from dazoo_plugin_predict.model import Model, Prediction, load
@@ -49,6 +51,7 @@ def predict(
     say_ignored(domains)
     model = run if isinstance(run, Model) else load(run)
     samples = Samples.unlabelled(domains, list(map(verified_keys, domains)))
+    _note_cut_files(samples)
     listed = np.lexsort((samples.rows, samples.domains))
     outputs = model_outputs(model, samples, device, len(samples) <= _DRIFT_IMAGES, precision)
     if model.summary and has_extension("note_drift"):
@@ -103,5 +106,11 @@ def evaluate(
     task = replace(task, target=task.target[task.target_parts()[1] & (task.target.labels != NO_LABEL)])
     if not len(task.target):
         raise DazooError(f"{dataset.name} has no labels to score against. For unlabelled images, use predict.")
+    _note_cut_files(task.target)
     outputs = model_outputs(model, task.target, device, precision=precision)
     return score(task, outputs, labelled_metrics(task.dataset, setting))
+
+
+def _note_cut_files(samples: Samples) -> None:
+    if cut := samples[np.char.startswith(samples.keys, CUT_OFF)].paths():
+        note(f"{len(cut)} of the JPEGs lack their end, which is read as grey: {listing(cut, 3)}")

@@ -16,7 +16,7 @@ from dazoo_core.data.threads import blocks, read_blocks
 from dazoo_core.errors import DazooError, listing
 from dazoo_core.files import digest
 from dazoo_core.interfaces.dataset import Domain
-from dazoo_core.progress import note, progress_bar
+from dazoo_core.progress import progress_bar
 
 UNREADABLE = b"!" * KEY_BYTES
 SKIPPED = "unreadable images"
@@ -107,8 +107,6 @@ def verified_keys(domain: Domain) -> Array:
             f"{count} of the images in {domain.name!r} cannot be read. Repair them, or add --skip-unreadable: "
             f"{listing(unreadable_images(domain, keys, 20), 20)}{' and more' if count > 20 else ''}"
         )
-    if cut := [domain.paths[at] for at in np.flatnonzero(np.char.startswith(keys, CUT_OFF)).tolist()]:
-        note(f"{len(cut)} of the JPEGs in {domain.name!r} lack their end, which is read as grey: {listing(cut, 3)}")
     return keys
 
 

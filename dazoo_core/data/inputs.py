@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -94,12 +94,8 @@ class Pipeline:
     @cached_property
     def _parts(self) -> list[Engine]:
         """A network with `parts` and `join` is several backbones side by side. Each has its own cache."""
-        joins = hasattr(self._network, "parts") and hasattr(self._network, "join")
-        return [self._engine(part) for part in self._network.parts] if joins else []
-
-    @property
-    def _network(self) -> Any:
-        return self.trunk[-1] if isinstance(self.trunk, nn.Sequential) else None
+        network: Any = self.trunk[-1] if isinstance(self.trunk, nn.Sequential) else None
+        return list(map(self._engine, network.parts)) if hasattr(network, "parts") and hasattr(network, "join") else []
 
     def value_ranges(self, samples: Samples) -> ValueRanges:
         """For each domain, how its deep or many-band images become RGB. `None` if it has no such images."""
@@ -145,7 +141,7 @@ class Pipeline:
         tables = [cached(engine, engine.for_job(len(keys)), inputs) for engine in self._parts or [self.engine]]
 
         def joined(positions: Array) -> Tensor:
-            return self._network.join([torch.from_numpy(table.take(positions)) for table in tables])
+            return cast(Any, self.trunk)[-1].join([torch.from_numpy(table.take(positions)) for table in tables])
 
         return cached(self.engine, joined, partial(blocks, length=block)) if self._parts else tables[0]
 

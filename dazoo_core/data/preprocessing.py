@@ -1,7 +1,7 @@
 """From a picture to the pixels that a network reads. A saved model keeps this, so that `predict` does the same."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -37,14 +37,6 @@ class Preprocessing:
     """The `--precision` of a saved model's run."""
     saved: bool = False
     """Whether these are a saved model's steps, to which new images must be suited."""
-
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Preprocessing":
-        """From what a saved model holds."""
-        values: dict[str, Any] = {field.name: saved[field.name] for field in fields(cls) if field.name in saved}
-        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
-        values["saved"] = True
-        return cls(**values)
 
     @property
     def draft(self) -> int | None:

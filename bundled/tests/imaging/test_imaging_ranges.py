@@ -138,3 +138,14 @@ def test_the_last_of_a_tensors_six_bands_counts():
     other[:, 5] = 255 - other[:, 5]
     assert not np.allclose(features_of(bands), features_of(other))
     assert np.array_equal(features_of(bands.transpose(0, 2, 3, 1)), features_of(bands))
+
+
+@pytest.mark.parametrize("convert", [lambda grey: grey.astype(np.uint16) * 257, lambda grey: np.float32(grey / 255)])
+def test_a_model_that_was_saved_without_ranges_scales_by_type_as_it_did(quick, tmp_path, convert):
+    train(**quick)
+    model = load(quick["out"])
+    del model.facts["preprocessing"]["ranges"]
+    plain = stored(quick["data"], tmp_path / "plain", green=lambda grey: grey // 2)
+    deep = stored(quick["data"], tmp_path / "deep", green=lambda grey: convert(grey // 2))
+    expected, found = ([row.confidence for row in predict(model, one / "green")] for one in (plain, deep))
+    assert found == pytest.approx(expected, abs=1e-5)
