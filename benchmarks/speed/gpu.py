@@ -45,8 +45,8 @@ def _frozen_rows(bench: Bench, count: int) -> Iterator[Row]:
             bench.call(fill_rate, f"{name}-{released}", released, backbone=f"{backbone}@random", **folders).figures
             for released in (False, True)[: 1 + bool(bench.released)]
         )
-        against = [f"0.1.0, {theirs[0]:,.0f} images/s", ours / theirs[0]] if theirs else []
-        yield Row(f"Filling a cache, {name}, {count:,} images", f"{ours:,.0f} images/s", *against)
+        against, ratio = (f"0.1.0, {theirs[0]:,.0f} images/s", ours / theirs[0]) if theirs else ("", None)
+        yield Row(f"Filling a cache, {name}, {count:,} images", f"{ours:,.0f} images/s", against, ratio)
 
 
 def _rows(bench: Bench, images: int, backbones: list[str], size: int, steps: int) -> Iterator[Row]:

@@ -62,7 +62,7 @@ def read_architecture(name: str) -> dict[str, Any]:
     return {"name": config["architecture"], "arguments": arguments, "settings": settings}
 
 
-def random_model(architecture: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
+def random_model(architecture: Mapping[str, Any], options: dict[str, Any]) -> Any:
     """The layers of what `read_architecture` returned, with `options` in place of its own arguments."""
     arguments = {key: value for key, value in architecture["arguments"].items() if not _LOADS_FILES.match(key)}
     settings = {key: architecture["settings"][key] for key in _KEPT_SETTINGS if key in architecture["settings"]}

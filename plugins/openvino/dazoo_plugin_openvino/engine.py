@@ -1,7 +1,10 @@
 """Converting a network, and running it with one stream of images on each core."""
 
+import logging
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -78,13 +81,25 @@ def _graph(network: nn.Module, example: Tensor) -> Any:
     openvino = import_openvino()
     from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
 
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the check on real images is what counts
+    with _silenced(), torch.no_grad():
         traced = TorchScriptPythonDecoder(network, example_input=(example,), trace_kwargs={"check_trace": False})
     frontend = openvino.frontend.FrontEndManager().load_by_framework("pytorch")
     graph = frontend.convert(frontend.load(traced))
     graph.input().get_node().set_element_type(openvino.Type.f32)
     graph.reshape(list(example.shape))
     return graph
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Tracing reads every attribute of a network, and libraries warn. The check on real images is what counts."""
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
 
 
 def _filled(images: Tensor, count: int) -> Tensor:

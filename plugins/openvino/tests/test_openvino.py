@@ -1,5 +1,6 @@
 """OpenVINO gives PyTorch's features, steps aside when it cannot, and tells nobody."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -45,6 +46,19 @@ def test_predict_goes_through_openvino_and_repeats_a_run(quick, passes, tmp_path
         (name, pytest.approx(float(confidence), abs=1e-5)) for name, confidence in stored
     ]
     assert passes[-1] == len(rows)
+
+
+class Talkative(nn.Module):
+    def forward(self, images):
+        logging.getLogger("library").warning("A setting is unknown.")
+        return images.mean(dim=(2, 3))
+
+
+def test_converting_prints_nothing_and_leaves_logging_as_it_was(caplog):
+    images = torch.rand(2, 3, 8, 8)
+    assert convert_network(Talkative(), images, torch.float32) and not caplog.records
+    Talkative()(images)
+    assert len(caplog.records) == 1
 
 
 class Unknown(nn.Module):
