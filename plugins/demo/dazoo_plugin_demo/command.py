@@ -1,6 +1,7 @@
 """`dazoo demo`."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -10,9 +11,12 @@ import dazoo_core.grid
 from dazoo_core.progress import note
 
 METHODS = ("source-only", "dann", "cdan", "mcc")
+# The usual discriminator and weight suit a pre-trained network. Against this small one, which starts from scratch, they
+# align the domains before it knows the digits, and may match the wrong ones.
+ADVERSARIAL_OPTIONS = {"discriminator": 256, "weight": 0.3}
 
 
-def demo(out: str | Path, steps: int = 400) -> "list[dazoo_core.Cell]":
+def demo(out: str | Path, steps: int = 400, seeds: Sequence[int] = (0,)) -> "list[dazoo_core.Cell]":
     """Adapt from white-on-black digits to coloured ones with each installed method of `METHODS`."""
     installed = {method["name"] for method in dazoo_core.available("methods")}
     if missing := [name for name in METHODS if name not in installed]:
@@ -24,6 +28,8 @@ def demo(out: str | Path, steps: int = 400) -> "list[dazoo_core.Cell]":
         tasks="ink:neon",
         size=16,
         steps=steps,
+        seeds=seeds,
+        options={name: ADVERSARIAL_OPTIONS for name in ("dann", "cdan") if name in installed},
         out=out,
     )
 
