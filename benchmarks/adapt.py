@@ -113,7 +113,7 @@ def _holds(score: Score) -> bool:
 
 
 def _round(pair: Pair, field: Field) -> list[float]:
-    """Accuracies on the images that neither kind of picks labelled, and how often the interval holds the truth."""
+    """Accuracies on the images that were not labelled, and how often the interval holds the truth."""
     source, hints = Source(pair.source, pair.source_labels, field.classes), _hints(field.names)
     before, images = adapt_features(pair.target, source, hints=hints).probabilities, len(pair.truth)
     asked = picks.to_label(pair.target, before, field.classes, (), seed=0)
@@ -126,17 +126,15 @@ def _round(pair: Pair, field: Field) -> list[float]:
         return adapt_features(pair.target, source, hints=hints, known=known).probabilities
 
     after, alone = learnt(picked), Source(pair.target[picked], pair.truth[picked], field.classes).scores(pair.target)
-    rest = picks.to_check(images, images, {*picked, *drawn}, seed=0)
+    rest, others = (picks.to_check(images, images, set(labelled), seed=0) for labelled in (picked, drawn))
     right, held = after.argmax(1) == pair.truth, []
-    truth = 100 * float(right[picks.to_check(images, images, picked, seed=0)].double().mean())
+    truth = _percent(after[rest], pair.truth[rest])
     for seed in range(_CHECK_DRAWS):
         checked = right[picks.to_check(images, _CHECK_LABELS, set(picked), seed)]
         interval = estimate.from_labels(int(checked.sum()), len(checked))
         held.append(interval.low <= truth <= interval.high)
-    return [
-        *(_percent(scores[rest], pair.truth[rest]) for scores in (before, after, learnt(drawn), alone)),
-        100 * fmean(held),
-    ]
+    scored = (before, rest), (after, rest), (learnt(drawn), others), (alone, rest)
+    return [*(_percent(scores[rows], pair.truth[rows]) for scores, rows in scored), 100 * fmean(held)]
 
 
 @main.command("labels")
