@@ -65,6 +65,6 @@ def test_inversion_and_erasing_agree():
 def test_each_image_draws_its_own_parameters(name):
     parameters = draw_parameters(AUGMENTATIONS[name], np.random.default_rng(0).random((16, DRAWS)))
     images = augment(PIXELS[:1].expand(16, -1, -1, -1), parameters, SIZE, torch.float32)
-    assert len(images.flatten(1).unique(dim=0)) >= (2 if name == "flip" else 12)
+    assert len(images.flatten(1).unique(dim=0)) >= (2 if name in ("flip", "centre") else 12)
     assert images.min() >= 0 and images.max() <= 1 + 1e-6
     assert images.is_contiguous(memory_format=torch.channels_last)

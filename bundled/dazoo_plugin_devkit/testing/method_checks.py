@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import torch
 from dazoo_plugin_predict.model import load
 
 from dazoo_core import DazooError, NotApplicableError, RunConfig, predict, quiet, train
+from dazoo_core.config import height_width
 from dazoo_core.errors import explain
 from dazoo_core.nn import load_tensors
 from dazoo_core.plugins import extension
@@ -158,14 +160,16 @@ def saves(method: Any, folder: Path) -> str | None:
     together = predict(model, data / "blue", device="cpu")
     if config.setting == "online":  # its answers were given on the way, by weights that have moved on
         confidences = {row.path: row.confidence for row in together}
-    alone = predict(model, next(iter(confidences)), device="cpu")
-    for row in (*together, *alone):
-        if row.path in confidences and abs(row.confidence - confidences[row.path]) > 1e-4:  # a run predicts no shot
-            return (
-                "The saved model does not repeat the run's predictions. Keep all that embed and classify read in "
-                "parameters and buffers, and in evaluation mode use neither random numbers nor batch statistics."
-            )
-    return None
+    # A run predicts no shot. `predict` answers from cached features, so the model itself is asked about a lone image.
+    repeats_run = all(abs(row.confidence - confidences.get(row.path, row.confidence)) <= 1e-4 for row in together)
+    images = torch.rand(4, 3, *height_width(model.size), generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        if repeats_run and torch.allclose(model(images[:1]), model(images)[:1], atol=1e-4):
+            return None
+    return (
+        "The saved model does not repeat the run's predictions. Keep all that embed and classify read in "
+        "parameters and buffers, and in evaluation mode use neither random numbers nor batch statistics."
+    )
 
 
 CHECKS: dict[str, Check] = {

@@ -11,7 +11,7 @@ from dazoo_plugin_readers.survey import say_findings
 from dazoo_core import DazooError, Domain
 from dazoo_core.data import absolute
 from dazoo_core.errors import listing
-from dazoo_core.files import LOCK_FILE, digest, hold_folder
+from dazoo_core.files import digest, hold_folder
 from dazoo_core.progress import note
 from dazoo_core.records import RunFolder
 from dazoo_core.run import Workspace
@@ -159,7 +159,6 @@ def _store(folder: Path, fitted: Fit, inputs: Inputs) -> None:
         config=_places(inputs),
         **outputs,
     )
-    (folder / LOCK_FILE).unlink(missing_ok=True)
 
 
 def _places(inputs: Inputs) -> dict[str, list[str]]:

@@ -73,11 +73,11 @@ def finish_round(out: Path) -> None:
     if not (outcome := newest_round(folder)):
         return
     archive = out / ROUNDS / str(outcome.round - 1)
-    for new in sorted(folder.iterdir(), key=lambda path: path.name == OUTCOME_FILE):
+    for new in sorted(folder.glob("[!.]*"), key=lambda path: path.name == OUTCOME_FILE):  # not its lock
         if (old := out / new.name).exists():
             if (archive / new.name).exists():
                 raise DazooError(f"{archive / new.name} is in the way of the round before. Move it, and run again.")
             archive.mkdir(parents=True, exist_ok=True)
             old.rename(archive / new.name)
         new.rename(old)
-    folder.rmdir()
+    shutil.rmtree(folder)

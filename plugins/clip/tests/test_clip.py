@@ -71,7 +71,7 @@ def test_a_dry_run_needs_no_weights(cli, toy_folder):
     [
         ("clip:ViT-B-33", None, "Did you mean 'ViT-B-32'"),
         ("clip:ViT-B-32.opnai", None, "Did you mean 'openai'"),
-        ("clip:ViT-B-32", 100, "--size 128"),
+        ("clip:ViT-B-32", 100, "--size 96"),
         ("clip:tiny-vit", None, "no weights"),
         ("clip:tiny-vit@absent.pt", None, "There is no file"),
         ("clip:tiny-vit@{}", None, "does not fit"),

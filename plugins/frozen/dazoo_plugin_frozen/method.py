@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from dazoo_core import Batch, Context, Method, MethodConfig, Stage, Updates, dense
+from dazoo_core.settings import OPEN_SETTINGS
 from dazoo_plugin_frozen.engine import adapt_features
 from dazoo_plugin_frozen.readout import Readout
 from dazoo_plugin_frozen.recipe import Recipe
@@ -55,7 +56,7 @@ class GraphSelfTraining(Method):
     confidence: Tensor
 
     def build(self) -> None:
-        self.outputs = len(self.task.classes) + (self.task.setting == "open-set")
+        self.outputs = len(self.task.classes) + (self.task.setting in OPEN_SETTINGS)
         self.readout = Readout(self.backbone.width, self.outputs)
         self.tunes = self.task.tune != "head"
         self.neck = dense(self.backbone.width, self.width) if self.tunes and self.config.neck else nn.Identity()
@@ -70,7 +71,7 @@ class GraphSelfTraining(Method):
     def before_epoch(self, ctx: Context) -> None:
         swept, features = ctx.sweep("source", self.embed), ctx.sweep("target", self.embed).values[0]
         assert swept.labels is not None
-        classes, is_open = len(self.task.classes), self.task.setting == "open-set"
+        classes, is_open = len(self.task.classes), self.task.setting in OPEN_SETTINGS
         source = Source(swept.values[0].cpu(), swept.labels.cpu(), classes, swept.domains.cpu(), self.config)
         adapted = adapt_features(features.cpu(), source, open_set=is_open, recipe=self.config)
         self.readout.take(adapted.classifier)

@@ -15,7 +15,7 @@ METHODS = [method["name"] for method in dazoo_core.available("methods")]
 def test_a_run_keeps_the_checkpoint_that_its_rule_prefers(quick, rule):
     result = dazoo_core.train(**quick, tune="head", select=rule)
     best = max(reversed(result.history), key=lambda record: record["rules"][rule])
-    assert result.selection == {"rule": rule, "step": best["step"], "oracle": False}
+    assert result.selection.model_dump() == {"rule": rule, "step": best["step"], "oracle": False}
     assert result.scores == best["scores"]
     assert all(set(record["rules"]) == set(RULES) for record in result.history)
 
