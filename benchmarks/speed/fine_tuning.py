@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import dazoo_core
+from dazoo_core.data import to_rgb
 
 from .harness import BASELINE, RESNET, Bench, Finished, Row, compared
 from .limit import product_rates, step_gflop
@@ -87,5 +88,5 @@ def digit_folders(root: Path) -> tuple[Path, Path]:
         assert domain.reader and domain.labels
         for at, label in enumerate(domain.labels):
             (folder := root / domain.name / str(label)).mkdir(parents=True, exist_ok=True)
-            domain.reader(at).resize((32, 32)).save(folder / f"{at}.png")
+            to_rgb(domain.reader(at)).resize((32, 32)).save(folder / f"{at}.png")
     return root / source.name, root / target.name

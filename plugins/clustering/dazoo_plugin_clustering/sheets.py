@@ -75,7 +75,7 @@ def _members(file: Path) -> dict[int, list[str]]:
 
 def _reader(data: Any, targets: Sequence[str]) -> Callable[[str], Image.Image]:
     @functools.cache
-    def drawn() -> dict[str, Callable[[], Image.Image]]:
+    def drawn() -> dict[str, Callable[[], Any]]:
         dataset = data if isinstance(data, dazoo_core.Dataset) else dazoo_core.load_dataset(data, targets)
         readers = [(domain.paths, domain.reader) for domain in map(dataset.domain, targets) if domain.reader]
         return {path: functools.partial(draw, at) for paths, draw in readers for at, path in enumerate(paths)}
@@ -83,7 +83,7 @@ def _reader(data: Any, targets: Sequence[str]) -> Callable[[str], Image.Image]:
     def read(path: str) -> Image.Image:
         try:
             if not Path(path).is_file() and path in drawn():
-                return drawn()[path]().convert("RGB")
+                return dazoo_core.data.to_rgb(drawn()[path]())
             return open_image(path, _TILE)
         except (OSError, ValueError, DazooError) as error:
             raise DazooError(f"Cannot read {path} ({error}). Put the images back where the run found them.") from error

@@ -116,7 +116,7 @@ def _row(runs: Sequence[Cell], metric: str, cited: Sequence[dict[str, Any]], stu
         **{key: getattr(runs[0].key, key) for key in _SERIES_COLUMNS} | {"setting": _setting(runs[0])},
         sources=len(runs[0].result.run_config.source),
         task=tasks[0] if len(tasks) == 1 else f"{MEAN} {len(tasks)} tasks",
-        size=_distinct([size_text(run.result.run_config.size) for run in runs]),
+        size=_distinct([size_text(size) for run in runs if (size := run.result.run_config.size)]),
         steps=_distinct([run.result.run_config.steps for run in runs]),
         metric=metric,
         seeds=mean.seeds,

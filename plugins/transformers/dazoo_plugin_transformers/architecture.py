@@ -68,8 +68,8 @@ class Architecture(BaseModel, frozen=True):
             model_class=model_class,
             config=_shareable(config.to_dict()) | labels,
             size=_input_size(source, processor, config),
-            mean=mean.tolist(),
-            std=std.tolist(),
+            mean=tuple(mean.tolist()),
+            std=tuple(std.tolist()),
             image_text=model_class == IMAGE_TOWERS.get(whole.model_type),
             on_hub=not source.is_folder,
         )
@@ -118,7 +118,7 @@ def image_processor(source: Source, model_type: str) -> Any:
     """The image processor saved with a model. A folder without one gets its type's default, or `None`."""
     if _has_processor(source):
         return source.read(AutoImageProcessor, backend="pil")
-    names = image_processing_auto.IMAGE_PROCESSOR_MAPPING_NAMES.get(model_type, {})
+    names = image_processing_auto.IMAGE_PROCESSOR_MAPPING_NAMES.get(model_type, {})  # type: ignore[attr-defined]
     return getattr(transformers, names["pil"])() if "pil" in names else None
 
 
