@@ -12,7 +12,8 @@ from dazoo_core.nn import Dropout
 
 
 class MDDConfig(MethodConfig):
-    head_defaults = {"neck": 256}
+    # Its three layers start small. At the paper's rate, a head run ends before they have fitted 31 classes.
+    head_defaults = {"neck": 256, "lr": 0.04}
 
     neck: int = Field(default=1024, gt=0)
     lr: float = Field(default=0.004, gt=0)
