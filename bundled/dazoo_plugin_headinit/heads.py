@@ -20,7 +20,7 @@ def without_neck(config: RunConfig) -> MethodChoice:
     """The run's method with its head straight on the backbone, since a new neck would scramble the embeddings."""
     if config.start or config.setting == "clustering":
         cause = "A saved run brings its own head" if config.start else "Clusters have no names"
-        raise DazooError(f"{cause}, so --head-init does not apply. Drop it.")
+        raise NotApplicableError(f"{cause}, so a head cannot start from class embeddings, as --head-init asks.")
     choose_method(config)
     try:
         method_class(config.method)[0].config_class()(neck=0)

@@ -3,6 +3,7 @@ import torch
 import torch.nn.functional as F
 from dazoo_plugin_zeroshot.transclip import TransCLIP, fit_gaussians, log_likelihoods
 
+import dazoo_core
 from dazoo_core import NotApplicableError, load, train
 from dazoo_core.testing import Stepper, tiny_images, tiny_method, toy_run
 
@@ -51,3 +52,10 @@ def test_transclip_follows_the_papers_iteration():
     torch.testing.assert_close(method(target).softmax(1), updated(0 * q))
     assert [len(buffer) for buffer in method.mixture.buffers()] == [3, f.shape[1]]
     assert (q - p).abs().max() > 0.05
+
+
+def test_it_is_left_out_of_a_clustering_grid_and_stops_no_other_cell(quick):
+    options = {name: quick[name] for name in ("data", "out", "size", "steps", "batch")}
+    grid = {"methods": "zero-shot,k-means", "backbones": "digit-net", "tasks": "red:green", "jobs": 1}
+    cells = dazoo_core.bench(**options, **grid, setting="clustering", tune="head")
+    assert {cell.key.method: cell.status for cell in cells} == {"zero-shot": "not-applicable", "k-means": "done"}
