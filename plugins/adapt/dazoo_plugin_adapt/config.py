@@ -26,10 +26,15 @@ def _several(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else (value,)
 
 
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
 def _sources(value: Any) -> Any:
-    """A list of folders or data sets is several sources. `(X, y)` and a list of pairs are one."""
-    holds_data = any(isinstance(part, list | tuple) or hasattr(part, "__array__") for part in _several(value))
-    return (value,) if holds_data else _several(value)
+    """A list of folders, of data sets or of `(X, y)` is several sources. `(X, y)` and a list of pairs are one."""
+    parts = _several(value)
+    are_sources = all(isinstance(part, tuple) and len(part) == 2 and _is_sequence(part[1]) for part in parts)
+    return parts if are_sources or not any(map(_is_sequence, parts)) else (value,)
 
 
 def _names(value: Any) -> Any:

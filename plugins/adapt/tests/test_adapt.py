@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from dazoo_plugin_adapt import adapt, tuning
+from dazoo_plugin_adapt import AdaptConfig, adapt, tuning
 from dazoo_plugin_adapt.config import seconds
 from dazoo_plugin_backbones.image_text import ImageTextBackbone
 from hypothesis import given, settings
@@ -84,6 +84,11 @@ def test_arrays_and_torch_data_sets_are_images_too(tmp_path):
     from_torch = adapt(labelled, [blue.reader(at) for at in range(60)], out=tmp_path / "torch", **SMALL)
     assert list(from_arrays.counts.values()) == list(from_torch.counts.values())
     assert min(from_arrays.counts.values()) >= 15
+    halves = [(source[start::2], list(red.labels[start::2])) for start in (0, 1)]
+    config = AdaptConfig(labelled=halves, unlabelled=target, out=tmp_path / "two", **SMALL)
+    assert [line.partition(" in ")[0] for line in adapt(config).inputs[:2]] == [
+        f"source-{n}: 30 images" for n in (1, 2)
+    ]
 
 
 def test_open_set_answers_unknown_and_names_stay_text(tmp_path):
