@@ -48,18 +48,18 @@ def read_architecture(name: str) -> dict[str, Any]:
     source, _, place = timm_name(name).partition(":")
     try:
         file = Path(place, "config.json") if source == "local-dir" else _from_hub(place)
-        config = json.loads(file.read_bytes())
+        described = json.loads(file.read_bytes())
     except Exception as error:  # the Hub's client raises many kinds
         raise DazooError(
             f"Cannot read the config.json of {name} ({type(error).__name__}). Check the name, and the network."
         ) from error
-    if not isinstance(config, dict) or not timm.is_model(str(config.get("architecture"))):
+    if not isinstance(described, dict) or not timm.is_model(str(described.get("architecture"))):
         raise DazooError(f"{name} is no model that this timm knows. Upgrade timm, or for transformers use hf:{place}.")
-    arguments, settings = config.get("model_args") or {}, config.get("pretrained_cfg", config)
+    arguments, settings = described.get("model_args") or {}, described.get("pretrained_cfg", described)
     settings = {key: settings[key] for key in _KEPT_SETTINGS if key in settings}
     if side := arguments.get("img_size"):
         settings["input_size"] = [3, *([side, side] if isinstance(side, int) else side)]
-    return {"name": config["architecture"], "arguments": arguments, "settings": settings}
+    return {"name": described["architecture"], "arguments": arguments, "settings": settings}
 
 
 def random_model(architecture: Mapping[str, Any], options: dict[str, Any]) -> Any:

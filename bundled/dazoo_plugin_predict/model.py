@@ -39,6 +39,8 @@ class Model(nn.Module):
         self.mean, self.std = (tuple(facts["preprocessing"][name]) for name in ("mean", "std"))
         self.classes: list[str] = facts["classes"]
         self.preprocessing = saved_steps(facts["preprocessing"])
+        self.knows_ranges = "ranges" in facts["preprocessing"]
+        """False for a model of format 1, which scaled deep images by their type."""
         self.side, self.size = self.preprocessing.resize, self.preprocessing.crop
         self.threshold: float | None = facts["threshold"]
         self.summary: dict[str, Tensor] = {}

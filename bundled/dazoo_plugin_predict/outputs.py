@@ -34,7 +34,7 @@ def model_outputs(
 ) -> Outputs:
     """A model's outputs on some samples, by the path and the cache that runs use, and by default as precisely."""
     where, method, steps = choose_device(device), copy.deepcopy(model.method).eval(), model.preprocessing
-    if "ranges" not in model.facts["preprocessing"]:
+    if not model.knows_ranges:
         steps = replace(steps, ranges=former_ranges())
     name = precision or steps.precision
     if (trunk := model.backbone.trunk) is None and name == "auto" and not precision:

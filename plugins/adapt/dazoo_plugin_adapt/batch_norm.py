@@ -31,17 +31,19 @@ def with_target_statistics(model: Model, inputs: Inputs) -> Model:
     if len(inputs.target) < _BATCH or not model.backbone.encoder.batch_norms():
         return model
     sample = inputs.target.subset(inputs.order[strided(len(inputs.order), _MOST_IMAGES).numpy()].tolist())
-    doubt, is_centred = _rehearsal(model, sample, inputs)
+    signs, is_centred = _rehearsal(model, sample, inputs)
     if not is_centred:
         return model
     renewed = _renewed(copy.deepcopy(model), sample, inputs)
-    return renewed if _rehearsal(renewed, sample, inputs)[0] < doubt else model
+    return renewed if _rehearsal(renewed, sample, inputs)[0] > signs else model
 
 
 def _rehearsal(model: Model, sample: Domain, inputs: Inputs) -> tuple[float, bool]:
+    """How good the signs of adapting to the sample are, and whether it can be centred."""
     features = saved_extractor(model, inputs).features(sample)
     adapted = adapt_features(features, None, hints=saved_head(model, sample, features, inputs))
-    return read_signs(features, adapted, None, ()).doubt, adapted.is_centred
+    signs = read_signs(features, adapted, None, ())
+    return signs.support + signs.clear, adapted.is_centred
 
 
 @torch.no_grad()

@@ -12,7 +12,7 @@ from dazoo_core.interfaces import strided
 
 _MOST_IMAGES = 5000  # they fix a share to about a point
 _CLEAR_MARGIN = 0.3  # between an image's answer and the next class, where a typical image of a clean domain has 1
-_WITHOUT_SOURCE = 0.6  # stands in for the held-out accuracy, so that a start without labelled images is never trusted
+_WITHOUT_SOURCE = 0.6  # stands in for the held-out accuracy, so that a start without labelled images gets a wide range
 
 
 @dataclass(frozen=True)

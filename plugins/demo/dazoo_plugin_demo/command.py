@@ -19,17 +19,18 @@ ADVERSARIAL_OPTIONS = {"discriminator": 256, "weight": 0.3}
 def demo(out: str | Path, steps: int = 400, seeds: Sequence[int] = (0,)) -> "list[dazoo_core.Cell]":
     """Adapt from white-on-black digits to coloured ones with each installed method of `METHODS`."""
     installed = {method["name"] for method in dazoo_core.available("methods")}
+    methods = [name for name in METHODS if name in installed]
     if missing := [name for name in METHODS if name not in installed]:
         note(f"Not installed, so left out: {', '.join(missing)}. Each is in dazoo-plugin-NAME.")
     return dazoo_core.bench(
         data="demo-digits:",
-        methods=[name for name in METHODS if name in installed],
+        methods=methods,
         backbones="digit-net",
         tasks="ink:neon",
         size=16,
         steps=steps,
         seeds=seeds,
-        options={name: ADVERSARIAL_OPTIONS for name in ("dann", "cdan") if name in installed},
+        options={name: ADVERSARIAL_OPTIONS for name in ("dann", "cdan") if name in methods},
         out=out,
     )
 

@@ -1,5 +1,7 @@
 """Labelling a target from its features: centre it, ask each image's neighbours, and refit on the surest."""
 
+import functools
+import operator
 from collections.abc import Sequence
 
 import torch
@@ -15,7 +17,7 @@ NO_LABEL = -1
 _LEAST_ROWS = 10  # the mean of fewer images says more about their classes than about their domain
 _MOST_LABELS = 0.8  # true labels confirm a target of one class if this share of them agree
 _NOISE_ROWS = 2000  # they fix what noise gives to about a percent
-_SWEEPS = 2  # of asking the neighbours; more change nothing
+_SWEEPS = 2  # of asking the neighbours; more gain nothing
 # A class counts as at least this much larger than it is, so that a few wrong pseudo-labels cannot found one.
 _EXTRA_SHARE, _EXTRA_ROWS = 0.6, 2
 
@@ -30,8 +32,8 @@ class Target:
         self.centre = self.rows.mean(0)
         self.centred = self.rows - self.centre
         self.hints = hints and self._weighted(hints)
-        first = source and source.scores * (1 / spread(source.scores(self.rows)))
-        self.first: Affine = first + self.hints if first and self.hints else first or self.hints  # type: ignore[assignment]
+        opinions = [source.scores * (1 / spread(source.scores(self.rows)))] if source else []
+        self.first = functools.reduce(operator.add, [*opinions, self.hints] if self.hints else opinions)
         """The scores before any adaptation."""
         self.classes = len(self.first.bias)
         self.graph = Graph(self.centred, max(1, min(recipe.neighbours, len(features) // self.classes)))
