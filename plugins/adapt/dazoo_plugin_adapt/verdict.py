@@ -31,7 +31,8 @@ def warnings(signs: Signs, counts: Mapping[str, int], classes: Sequence[str]) ->
     if distance > _FAR:
         found.append("The images are unlike any labelled one: the two sets differ far more than their classes do.")
     if signs.doubt <= _WORRYING_DOUBT:
-        has_collapsed = distance > _SHIFTED and max(counts.values()) > _MOST_OF_ONE_CLASS * sum(counts.values())
+        may_be_shifted = signs.distance is None or distance > _SHIFTED
+        has_collapsed = may_be_shifted and max(counts.values()) > _MOST_OF_ONE_CLASS * sum(counts.values())
         return found + class_remarks(counts, classes) * has_collapsed
     if signs.held_out is None:
         found.append("Without labelled images, nothing shows how well the saved model suits this kind of task.")

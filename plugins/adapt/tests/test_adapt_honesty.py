@@ -37,6 +37,7 @@ def test_good_signs_give_a_narrow_range_and_bad_ones_a_wide_one():
         ({"clear": 0.3, "agreement": 0.2}, EVEN, "backbones disagree on 80%"),
         ({"clear": 0.3}, EVEN | {"cow": 0}, "never predicted (cow)"),
         ({"distance": 2.0}, EVEN | {"cat": 900}, "in one class, cat"),
+        ({"distance": None, "held_out": None}, EVEN | {"cat": 900}, "in one class, cat"),
         ({"distance": 5.0}, EVEN, "unlike any labelled one"),
     ],
 )

@@ -32,6 +32,9 @@ class Recipe(Options):
         ge=0,
         description="How much classes that stand out after centring argue against a one-class target.",
     )
+    sure_distinctness: float = Field(
+        default=0.35, description="A target whose classes stand out more than this, from 0 to 1, is always centred."
+    )
     class_likeness: float = Field(
         default=0.5, description="Open-set: a class is absent if its images look less like it than this share of usual."
     )

@@ -135,7 +135,9 @@ class Target:
             return False
         if source and source.distance(self.centre) > self.recipe.farthest_shift:
             return False
-        needed = 1 + self.recipe.distinctness_weight * max(_distinctness(scores), 0)
+        if (distinctness := _distinctness(scores)) > self.recipe.sure_distinctness:
+            return False
+        needed = 1 + self.recipe.distinctness_weight * max(distinctness, 0)
         return bool(scores.mean(0).norm() > needed * spread(scores))
 
 

@@ -83,6 +83,12 @@ def test_hints_help_if_they_work_on_the_source_and_do_no_harm_if_not():
     assert min(shuffled, noise) > alone - 0.03
 
 
+def test_a_shift_that_puts_every_image_in_one_class_is_undone_if_the_classes_stay_distinct():
+    (target, labels), hints = domain([40] * 7, spread=0.5), names(MEANS[:7])
+    assert hints(target + 4 * MEANS[0]).argmax(1).unique().tolist() == [0]
+    assert accuracy(adapt_features(target + 4 * MEANS[0], None, hints=hints).probabilities, labels) > 0.97
+
+
 def test_hints_alone_adapt_without_a_source():
     (target, labels), hints = domain([40] * 7, 1.5), names(MEANS[:7])
     assert accuracy(hints(target), labels) < 0.9
