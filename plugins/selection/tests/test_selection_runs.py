@@ -35,8 +35,9 @@ def test_every_method_gets_a_score_from_every_rule_or_is_refused(quick, method):
     quick |= {"method": method, "setting": setting, "source": "red,blue", "steps": 4, "batch": 12, "evaluations": 2}
     if setting == "open-set":
         quick |= {"data": toy_dataset(classes=4), "known": "bars,checks,columns"}
+    rule = "source-validation" if setting == "online" else "bnm"  # a stream is never seen whole
     try:
-        stored = set(dazoo_core.train(**quick, select="bnm").history[-1]["rules"])
+        stored = set(dazoo_core.train(**quick, select=rule).history[-1]["rules"])
     except NotApplicableError as error:
         pytest.skip(str(error))
     for rule in set(RULES) - stored:
