@@ -125,6 +125,7 @@ def test_only_a_whole_backbone_in_full_precision_gets_huge_pages(tmp_path, tune,
     if not setting.exists() or "[never]" in setting.read_text():
         pytest.skip("This system has no huge pages.")
     environment = {name: value for name, value in os.environ.items() if name != "THP_MEM_ALLOC_ENABLE"}
+    environment["DAZOO_TUNE_PROCESS"] = "1"
     command = [sys.executable, "-c", _PAGES_AFTER_A_RUN, tune, tmp_path / "run"]
     assert subprocess.check_output(command, env=environment, text=True).split()[-1] == huge
 

@@ -131,7 +131,7 @@ def test_every_kind_of_new_plugin_installs_and_passes_its_own_test(shell, dist):
     for kind in ("method", "backbone", "dataset", "metric"):
         shell(f"dazoo plugin new my-{kind} --kind {kind}")
     printed = shell("pip install --no-deps ./dazoo-plugin-my-*; python -m pytest -q dazoo-plugin-my-*/tests")
-    assert re.search(r"\n15 passed", printed)
+    assert re.search(r"\n16 passed", printed)
 
 
 def test_the_readme_and_the_first_page_run_as_printed(shell, dist, tmp_path):

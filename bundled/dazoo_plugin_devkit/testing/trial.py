@@ -65,6 +65,8 @@ def first_difference(one: Path, other: Path, tolerance: float = 0.0) -> str | No
     for key in sorted(ones.keys() | others.keys()):
         if key not in ones or key not in others or ones[key].shape != others[key].shape:
             return key
-        if not torch.allclose(ones[key].double(), others[key].double(), rtol=0, atol=tolerance):
+        # The summary of the images is in single precision even in an fp64 run, so its last digit may differ.
+        rounding = 4 * torch.finfo(torch.float32).eps if tolerance and key.startswith("summary.") else 0
+        if not torch.allclose(ones[key].double(), others[key].double(), rtol=rounding, atol=tolerance + rounding):
             return key
     return None
