@@ -12,6 +12,7 @@ from PIL import Image
 from torch.utils.data import TensorDataset
 
 from dazoo_core import DazooError, Domain, from_torch, load, predict, read_domain, train
+from dazoo_core.nn import load_tensors, save_tensors
 
 STORAGES = {
     "8 in 16": lambda grey: grey.astype(np.uint16),
@@ -143,8 +144,10 @@ def test_the_last_of_a_tensors_six_bands_counts():
 @pytest.mark.parametrize("convert", [lambda grey: grey.astype(np.uint16) * 257, lambda grey: np.float32(grey / 255)])
 def test_a_model_that_was_saved_without_ranges_scales_by_type_as_it_did(quick, tmp_path, convert):
     train(**quick)
-    model = load(quick["out"])
-    del model.facts["preprocessing"]["ranges"]
+    tensors, facts = load_tensors(quick["out"] / "model.safetensors")
+    del facts["preprocessing"]["ranges"]
+    save_tensors(tmp_path / "former.safetensors", tensors, facts)
+    model = load(tmp_path / "former.safetensors")
     plain = stored(quick["data"], tmp_path / "plain", green=lambda grey: grey // 2)
     deep = stored(quick["data"], tmp_path / "deep", green=lambda grey: convert(grey // 2))
     expected, found = ([row.confidence for row in predict(model, one / "green")] for one in (plain, deep))
